@@ -1,0 +1,53 @@
+"""Prove that an AI agent's task was really done.
+
+The names in `__all__` are the public interface. Each is imported on first use, so that a
+program pays only for what it touches.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Attempt": "schema.receipt",
+    "CannotCheck": "schema.errors",
+    "Contract": "api.settings",
+    "CounterfoilError": "schema.errors",
+    "Effect": "schema.effect",
+    "Issuer": "attest.issuer",
+    "Key": "attest.key",
+    "NotConfirmed": "schema.errors",
+    "Receipt": "schema.receipt",
+    "Rejected": "schema.errors",
+    "Report": "verify.report",
+    "Trust": "api.settings",
+    "Verifier": "api.verifier",
+}
+
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from counterfoil.api.settings import Contract as Contract
+    from counterfoil.api.settings import Trust as Trust
+    from counterfoil.api.verifier import Verifier as Verifier
+    from counterfoil.attest.issuer import Issuer as Issuer
+    from counterfoil.attest.key import Key as Key
+    from counterfoil.schema.effect import Effect as Effect
+    from counterfoil.schema.errors import CannotCheck as CannotCheck
+    from counterfoil.schema.errors import CounterfoilError as CounterfoilError
+    from counterfoil.schema.errors import NotConfirmed as NotConfirmed
+    from counterfoil.schema.errors import Rejected as Rejected
+    from counterfoil.schema.receipt import Attempt as Attempt
+    from counterfoil.schema.receipt import Receipt as Receipt
+    from counterfoil.verify.report import Report as Report
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'counterfoil' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"counterfoil.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,165 @@
+"""Split text into its items: JSON values, the elements of arrays, and tokens (rule R12).
+
+Any layout works: one item a line, an array, or indented objects one after another. Lines are
+streamed, and damage to one item does not hide those that follow it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from counterfoil.schema import limits
+from counterfoil.schema.canonical import syntax_error
+from counterfoil.schema.errors import Rejected, malformed, too_large
+
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
+_skim_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_TOKEN_START = re.compile(rb"e[yw][\w-]{8,}\.")  # how base64url writes a brace, up to the first dot
+_TOKEN = re.compile(r"e[yw][\w-]{8,}\.\S*", re.ASCII)
+_SPACE = re.compile(r"[ \t\r\n]*")
+_NEXT_OBJECT = re.compile(r"\n(?=\{)")
+
+
+class Item(NamedTuple):
+    """`position` is the line on which it starts or, inside an array, its number, from 1."""
+
+    position: int
+    raw: bytes
+    fault: Rejected | None = None
+
+
+def split_items(lines: Iterable[bytes]) -> Iterator[Item]:
+    elements = 0  # how many array elements there have been, or lines that could have been one
+    for number, block in _blocks(lines):
+        if len(block) > limits.DOCUMENT_BYTES:
+            yield Item(number, b"", too_large(f"it takes more than {limits.DOCUMENT_BYTES:,} bytes"))
+            return
+        if block[0] == ord("{") and _is_json(block):
+            yield Item(number, block)
+            elements = number
+            continue
+        for item in _scan(block, number, elements):
+            yield item
+            elements = item.position
+
+
+def _blocks(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Runs of lines, cut only where valid JSON cannot continue, each with its first line's number."""
+    held: list[bytes] = []
+    first = size = 0
+    expects_value = False
+    for number, line in enumerate(lines, 1):
+        text = line.strip()
+        if text and held and ((text[0] in b"{[" and not expects_value) or _TOKEN_START.match(text)):
+            yield first, b"".join(held).strip()
+            held = []
+        if not held:
+            if not text:
+                continue
+            first, size = number, 0
+        held.append(line)
+        size += len(line)
+        if size > limits.DOCUMENT_BYTES:
+            yield first, b"".join(held)
+            return
+        if text:
+            expects_value = text[-1] in b"[,:"
+    if held:
+        yield first, b"".join(held).strip()
+
+
+def _is_json(block: bytes) -> bool:
+    try:
+        _skim(block)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def _scan(block: bytes, line: int, elements: int) -> Iterator[Item]:
+    """The items of a block that is not one JSON object."""
+    if _TOKEN_START.match(block) and len(block.split(None, 1)) == 1:
+        yield Item(line, block)
+        return
+    try:
+        array = _skim_array(block)
+    except (msgspec.DecodeError, RecursionError):
+        yield from _Scanner(block, line, elements).items()
+    else:
+        for number, element in enumerate(array, elements + 1):
+            yield Item(number, bytes(element))
+
+
+class _Scanner:
+    """Walks a block that is damaged, holds several values, or has what only Python calls JSON."""
+
+    def __init__(self, block: bytes, line: int, elements: int) -> None:
+        import json
+
+        self._decode = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
+        self._text = block.decode("utf-8", "surrogateescape")
+        self._first_line = self._line = line
+        self._elements = elements
+        self._offset = 0
+
+    def items(self) -> Iterator[Item]:
+        while self._peek():
+            if self._peek() == "[":
+                yield from self._array()
+            elif token := _TOKEN.match(self._text, self._offset):
+                yield self._take(self._line, token.end())
+            else:
+                yield self._value(self._line)
+
+    def _array(self) -> Iterator[Item]:
+        self._offset += 1
+        more = self._peek() != "]"
+        while more:
+            self._elements += 1
+            item = self._value(self._elements)
+            yield item
+            if item.fault:
+                return
+            more = self._peek() == ","
+            if more:
+                self._offset += 1
+        if self._peek() == "]":
+            self._offset += 1
+        else:
+            yield self._damage(self._elements + 1, self._complaint("Expecting ',' or ']'", self._offset))
+
+    def _value(self, position: int) -> Item:
+        import json
+
+        self._peek()
+        try:
+            return self._take(position, self._decode(self._text, self._offset)[1])
+        except json.JSONDecodeError as error:
+            return self._damage(position, self._complaint(error.msg, error.pos))
+        except RecursionError:
+            return self._damage(position, too_large("it is nested too deeply to parse"))
+
+    def _complaint(self, complaint: str, offset: int) -> Rejected:
+        return malformed(syntax_error(complaint, self._text, offset, self._first_line))
+
+    def _damage(self, position: int, fault: Rejected) -> Item:
+        """Give up on everything up to the next line that starts an object."""
+        following = _NEXT_OBJECT.search(self._text, self._offset)
+        return self._take(position, following.end() if following else len(self._text), fault)
+
+    def _take(self, position: int, end: int, fault: Rejected | None = None) -> Item:
+        raw = self._text[self._offset : end].encode("utf-8", "surrogateescape")
+        self._advance(end)
+        return Item(position, raw, fault)
+
+    def _peek(self) -> str:
+        """Skip white space, and return the next character, or "" at the end."""
+        space = _SPACE.match(self._text, self._offset)
+        self._advance(space.end() if space else self._offset)
+        return self._text[self._offset : self._offset + 1]
+
+    def _advance(self, end: int) -> None:
+        self._line += self._text.count("\n", self._offset, end)
+        self._offset = end

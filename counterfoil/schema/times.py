@@ -1,0 +1,38 @@
+"""Instants. Inside Counterfoil an instant is a whole number of microseconds since 1970, in UTC."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1_000_000
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?Z", re.ASCII)
+
+
+def parse_timestamp(text: str) -> int:
+    """Read a receipt's timestamp (rule R5). Raises ValueError for any other spelling."""
+    if not _TIMESTAMP.fullmatch(text):
+        raise ValueError("it must be RFC 3339 in UTC, such as 2026-03-01T12:00:02.25Z")
+    return (datetime.fromisoformat(text) - _EPOCH) // _MICROSECOND
+
+
+def format_timestamp(instant: int) -> str:
+    """The shortest spelling that `parse_timestamp` reads as this instant."""
+    text = (_EPOCH + instant * _MICROSECOND).isoformat(timespec="microseconds")
+    return text[:26].rstrip("0").rstrip(".") + "Z"
+
+
+def to_instant(moment: datetime | str) -> int:
+    """Read a time in any zone. Raises ValueError if it has none, since local time is a guess."""
+    if isinstance(moment, str):
+        try:
+            moment = datetime.fromisoformat(moment.upper())
+        except ValueError:
+            raise ValueError(f"{moment!r} is not a time such as 2026-03-01T12:00:00Z") from None
+    if moment.utcoffset() is None:
+        raise ValueError(f"the time {moment.isoformat()} has no zone; add Z or an offset such as +01:00")
+    try:
+        return (moment.astimezone(UTC) - _EPOCH) // _MICROSECOND
+    except OverflowError:
+        raise ValueError(f"the time {moment.isoformat()} is outside the years 1 to 9999") from None
