@@ -1,0 +1,137 @@
+"""From one receipt to one record: its form, its signature and its signer's rights (rules T4 to T6)."""
+
+from collections.abc import Iterable
+from sys import intern
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from counterfoil.schema import limits
+from counterfoil.schema.body import CONFIRMING, RESULTS, TESTIMONY
+from counterfoil.schema.canonical import canonical, encode_plain, parse_json
+from counterfoil.schema.encoding import b64u_encode, digest
+from counterfoil.schema.errors import Rejected
+from counterfoil.schema.items import Item
+from counterfoil.schema.receipt import Receipt, split_token
+from counterfoil.verify.record import Detail, Fault, Record, unsigned_status
+from counterfoil.verify.trust import Trust
+
+
+class _Effect(msgspec.Struct, gc=False):
+    effect: msgspec.Raw
+
+
+_slice_effect = msgspec.json.Decoder(_Effect).decode
+
+
+class Checker:
+    """Checks receipts against `trust` as of the instant `now`. It can be sent to another process."""
+
+    def __init__(self, trust: Trust, now: int, *, detail: bool = False) -> None:
+        self._issuers = trust.by_thumbprint
+        self._now = now
+        self._detail = detail
+
+    def check_items(self, items: Iterable[Item]) -> list[Record]:
+        return [self.check_item(item)[0] for item in items]
+
+    def check_item(self, item: Item) -> tuple[Record, Receipt | None]:
+        """Check a receipt written as JSON or as a token. Also returns the receipt, if it is one."""
+        position, raw, fault = item
+        if fault is None:
+            try:
+                receipt = Receipt.from_json(raw) if _is_json(raw) else Receipt.from_token(raw)
+            except Rejected as error:
+                fault = error
+            else:
+                return self.check(receipt, position), receipt
+        return _salvage(raw, Fault(fault.code, fault.message), position), None
+
+    def check(self, receipt: Receipt, position: int | None = None) -> Record:
+        body = receipt._members
+        transition = body.transition
+        record = Record(
+            id=digest(receipt.body),
+            status="accepted",
+            signed=receipt.signature is not None,
+            run_id=intern(transition.run_id),
+            task_id=body.task_id,
+            source=body.proof_source,
+            stage=transition.to,
+            issuer=intern(body.issuer),
+            evidence_type=intern(body.evidence_type),
+            target=body.target_reference,
+            time=receipt._instant,
+            agent_id=intern(body.agent_id) if body.agent_id else None,
+            key=body.idempotency_key or None,
+            prior=transition.prior or None,
+            task_hash=body.task_hash or None,
+            effect=None if body.effect is UNSET else bytes(_slice_effect(receipt.body).effect),
+            reason=body.reason or None,
+            position=position,
+        )
+        if self._detail:
+            record.detail = Detail(body.claim, body.validation_result, receipt.refs, None, receipt.to_json())
+        if receipt._jws is None:
+            record.status = unsigned_status(body.proof_source)
+        elif fault := self._signature_fault(receipt, record, *receipt._jws):
+            record.reject(fault)
+        return record
+
+    def _signature_fault(
+        self, receipt: Receipt, record: Record, key_id: str, header: bytes, signature: bytes
+    ) -> Fault | None:
+        """Rule T4, in its order."""
+        body = receipt._members
+        entry = self._issuers.get(key_id)
+        if entry is None or entry.key.kind != "Ed25519":
+            return Fault("unknown_key", f"{body.issuer!r} signed with a key that is not trusted (id {key_id[:50]})")
+        if not entry.key.verifies(header + b"." + b64u_encode(receipt.body), signature):
+            return Fault("bad_signature", f"the signature of {entry.name!r} does not match the content")
+        if record.detail:
+            record.detail.signer = str(entry.key)
+        if fault := entry.standing_fault(body.issuer):
+            return fault
+        record.chain = body.chain or None
+        return entry.scope_fault(body.proof_source, body.target_reference, receipt._instant, self._now)
+
+
+def _is_json(raw: bytes) -> bool:
+    """Whether to read an item as JSON. A token starts with a letter, and has dots."""
+    return raw[:1] != b"e" or b"." not in raw
+
+
+def _salvage(raw: bytes, fault: Fault, position: int) -> Record:
+    """Rule T6: an item that is no receipt still taints the task that it names."""
+    record = Record(id=digest(b"\0" + raw), status="rejected", fault=fault, position=position)
+    try:
+        payload = raw if _is_json(raw) else split_token(raw)[1]
+        members = parse_json(payload, strict=False) if len(raw) <= limits.ITEM_BYTES else None
+    except Rejected:
+        return record
+    if not isinstance(members, dict) or not isinstance(transition := members.get("transition"), dict):
+        return record
+    if _is_name(members.get("task_id")) and _is_name(transition.get("run_id")):
+        record.run_id, record.task_id = transition["run_id"], members["task_id"]
+        record.source = next((s for s in (TESTIMONY, *CONFIRMING) if s == members.get("proof_source")), None)
+        record.stage = next((stage for stage in RESULTS if stage == transition.get("to")), None)
+        record.id = _body_id(payload) or record.id
+    return record
+
+
+def _body_id(payload: bytes) -> str | None:
+    """The id of a receipt whose only fault may be its `signature`, so that a good copy covers for it."""
+    try:
+        members = parse_json(payload)
+        members.pop("signature", None)
+        return digest(canonical(members))
+    except Rejected:
+        return None
+
+
+def _is_name(value: Any) -> bool:
+    try:
+        return isinstance(value, str) and len(encode_plain(value)) > 2
+    except UnicodeError:
+        return False

@@ -1,0 +1,155 @@
+"""A contract says what was asked, and its matcher says which obligations a pass meets (rules C1 and C3)."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, Literal, Self
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
+
+from counterfoil.schema import limits
+from counterfoil.schema.body import ConfirmingSource, Digest, Name
+from counterfoil.schema.canonical import canonical
+from counterfoil.schema.effect import Effect
+from counterfoil.schema.encoding import digest
+from counterfoil.schema.errors import CannotCheck, Rejected
+from counterfoil.schema.settings import read_settings
+from counterfoil.verify.effects import Agreement, Subsets, Term, Terms, terms
+from counterfoil.verify.record import Record
+
+LeastSupport = Literal["system", "witnessed"]
+
+
+class Obligation(Struct, forbid_unknown_fields=True, frozen=True, eq=False, omit_defaults=True, dict=True):
+    id: Name
+    action: Name | UnsetType = UNSET
+    params: dict[str, Any] = {}
+    target: Name | UnsetType = UNSET
+    issuer: Name | UnsetType = UNSET
+    source: ConfirmingSource | UnsetType = UNSET
+    evidence_type: Name | UnsetType = UNSET
+    idempotency_key: Name | UnsetType = UNSET
+    task_hash: Digest | UnsetType = UNSET
+    after: tuple[Name, ...] = ()
+    approver: Name | UnsetType = UNSET  # whose approval the gate waits for; the verdict does not use it
+
+    @cached_property
+    def effect_terms(self) -> Terms:
+        """Its `action` and `params`, as far as it states them."""
+        stated = terms(Effect(self.action or "?", self.params).to_json())
+        return stated if self.action else stated - {("action", "?")}
+
+    @cached_property
+    def terms(self) -> Terms:
+        """Everything that it states."""
+        names = ("target", "issuer", "source", "evidence_type", "idempotency_key", "task_hash")
+        return self.effect_terms | {(name, getattr(self, name)) for name in names if getattr(self, name)}
+
+
+class ListedTask:
+    """What a contract asks of one task. `obligations` keeps the contract's order."""
+
+    def __init__(self, support: LeastSupport | None, obligations: Sequence[Obligation]) -> None:
+        self.support = support
+        self.obligations = tuple(obligations)
+        self.in_dependency_order = _sort(self.obligations)
+        self._stating: dict[Terms, list[Obligation]] = defaultdict(list)
+        self._asking: dict[Terms, list[Obligation]] = defaultdict(list)
+        for obligation in obligations:
+            self._stating[obligation.terms].append(obligation)
+            if obligation.action:
+                self._asking[obligation.effect_terms].append(obligation)
+        self._statements, self._effects = Subsets(self._stating), Subsets(self._asking)
+        self._agreement = Agreement((obligation.effect_terms, True) for obligation in obligations)
+        self._prefix_lengths = {len(o.target) for o in obligations if o.target and o.target.endswith("/")}
+
+    def matching(self, record: Record) -> list[Obligation]:
+        """Rule C3: the obligations with which a pass agrees in everything that they state."""
+        target = record.target or ""
+        offered: list[Term] = [
+            *(("target", target[:size]) for size in self._prefix_lengths if target[size - 1 : size] == "/"),
+            ("target", target),
+            ("issuer", record.issuer if record.signed else ""),
+            ("source", record.source or ""),
+            ("evidence_type", record.evidence_type),
+            ("idempotency_key", record.key or ""),
+            ("task_hash", record.task_hash or ""),
+        ]
+        held = self._statements.held_by(terms(record.effect).union(offered))
+        return [obligation for stated in held for obligation in self._stating[stated]]
+
+    def asking_for(self, effect: bytes) -> list[Obligation]:
+        """The obligations whose `action` and `params` this effect holds."""
+        return [obligation for asked in self._effects.held_by(terms(effect)) for obligation in self._asking[asked]]
+
+    def contradicts_all(self, effect: bytes) -> bool:
+        return not any(self._agreement.agreeing_with(terms(effect)))
+
+
+class _Task(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    id: Name
+    support: LeastSupport | UnsetType = UNSET
+    obligation: tuple[Obligation, ...] = ()
+
+
+class _File(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    ignore: tuple[Name, ...] = ()
+    task: tuple[_Task, ...] = ()
+
+
+class Contract:
+    """The tasks that were asked for, and what each must do."""
+
+    def __init__(self, value: object) -> None:
+        self._file = read_settings(value, _File)
+        self.ignore = frozenset(self._file.ignore)
+        self.tasks: dict[str, ListedTask] = {}
+        for number, task in enumerate(self._file.task, 1):
+            try:
+                if task.id in self.tasks:
+                    raise ValueError("this id is listed twice")
+                self.tasks[task.id] = ListedTask(task.support or None, task.obligation)
+                _require_attainable(task.obligation, self.ignore)
+            except (ValueError, Rejected) as error:
+                cause = str(error).replace("effect.params", "params").removesuffix(" (malformed)")
+                raise CannotCheck(f"task {number} ({task.id!r}): {cause}") from None
+        if not self.tasks and not self.ignore:
+            raise CannotCheck("it lists no task")
+
+    @classmethod
+    def from_dict(cls, value: Mapping[str, Any]) -> Self:
+        """Build from what a contract file holds. Raises `CannotCheck`, naming the task and the cause."""
+        return cls(value)
+
+    def to_dict(self) -> dict[str, Any]:
+        value: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self._file))
+        return value
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(canonical(self.to_dict()))
+
+
+def _sort(obligations: Sequence[Obligation]) -> tuple[Obligation, ...]:
+    if len(obligations) > limits.OBLIGATIONS:
+        raise ValueError(f"it has {len(obligations):,} obligations; the limit is {limits.OBLIGATIONS:,}")
+    by_id: dict[str, Obligation] = {}
+    for obligation in obligations:
+        if by_id.setdefault(obligation.id, obligation) is not obligation:
+            raise ValueError(f"two obligations have the id {obligation.id!r}")
+    for obligation in obligations:
+        for earlier in obligation.after:
+            if earlier not in by_id:
+                raise ValueError(f"{obligation.id!r} comes after {earlier!r}, which is not an obligation")
+    try:
+        return tuple(by_id[id] for id in TopologicalSorter({o.id: o.after for o in obligations}).static_order())
+    except CycleError as error:
+        raise ValueError(f"`after` goes in a circle: {' -> '.join(error.args[1])}") from None
+
+
+def _require_attainable(obligations: Sequence[Obligation], ignore: frozenset[str]) -> None:
+    for obligation in obligations:
+        if obligation.action in ignore:
+            raise ValueError(f"{obligation.id!r} can never be met, as its action is listed in `ignore`")

@@ -1,0 +1,43 @@
+"""The false completion rate and verification latency (rules V10 and V11)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from counterfoil.schema.times import SECOND
+from counterfoil.verify.report import Latency, Task
+
+_Z = 1.959963984540054  # the normal quantile for 95%
+
+
+def claim_counts(tasks: Sequence[Task], *, has_rate: bool) -> dict[str, Any]:
+    """The members that the summary and each agent's row share."""
+    claims = [task for task in tasks if task.claimed]
+    false = [task for task in claims if task.state != "confirmed"]
+    refuted = sum(task.state in ("failed", "disputed") for task in false)
+    has_rate = has_rate and bool(claims)
+    return {
+        "tasks": len(tasks),
+        "claims": len(claims),
+        "implied_claims": sum(task.implied for task in claims),
+        "refuted": refuted,
+        "unproven": len(false) - refuted,
+        "false_completion_rate": len(false) / len(claims) if has_rate else None,
+        "interval": wilson(len(false), len(claims)) if has_rate else None,
+    }
+
+
+def wilson(count: int, total: int) -> tuple[float, float]:
+    """The 95% Wilson score interval, to four places."""
+    centre = (count + _Z**2 / 2) / (total + _Z**2)
+    reach = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
+    return round(max(0.0, centre - reach), 4), round(min(1.0, centre + reach), 4)
+
+
+def latency(microseconds: list[int]) -> Latency | None:
+    """The median, and the 95th percentile by nearest rank."""
+    if not microseconds:
+        return None
+    ordered, count = sorted(microseconds), len(microseconds)
+    median = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
+    return Latency(median / SECOND, ordered[(95 * count + 99) // 100 - 1] / SECOND)

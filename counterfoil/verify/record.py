@@ -1,0 +1,83 @@
+"""A record: what one receipt or one foreign statement says, after its signature was checked."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from counterfoil.schema.body import Chain, Result, Source, Stage
+
+Status = Literal["accepted", "ignored", "rejected"]
+Authenticity = Literal["invalid", "unverifiable", "unsigned", "valid"]
+
+# With these codes nothing shows that the record was altered: we only lack the means to tell.
+_UNVERIFIABLE = frozenset({"unknown_key", "unknown_log", "unsupported_algorithm", "unsupported_profile"})
+
+
+class Fault(Struct, frozen=True, gc=False):
+    """Why something was rejected."""
+
+    code: str
+    message: str
+
+    @property
+    def authenticity(self) -> Authenticity:
+        return "unverifiable" if self.code in _UNVERIFIABLE else "invalid"
+
+
+class Detail(Struct, gc=False):
+    """What only a reader or a converter needs. Kept on request, since it doubles a record's size."""
+
+    claim: str
+    result: Result
+    refs: dict[str, str]
+    signer: str | None = None  # the key that verified it
+    receipt: bytes | None = None  # the canonical JSON, if it is one of our own receipts
+
+
+class Record(Struct, kw_only=True, gc=False):
+    id: str
+    status: Status
+    fault: Fault | None = None  # set exactly when it is rejected
+    signed: bool = False
+    # A record of no task, such as a permission to act, has no `task_id`. One that could not be
+    # read has only the members that could be made out.
+    run_id: str | None = None
+    task_id: str | None = None
+    source: Source | None = None
+    stage: Stage | None = None
+    issuer: str = ""
+    evidence_type: str = ""
+    target: str | None = None
+    time: int | None = None
+    agent_id: str | None = None
+    key: str | None = None
+    prior: str | None = None
+    task_hash: str | None = None
+    effect: bytes | None = None  # canonical
+    reason: str | None = None
+    chain: Chain | None = None  # set only once the signature is known to be the issuer's
+    implied: bool = False  # a claim that its format only implies
+    input: int = 0  # an index into the report's inputs
+    position: int | None = None
+    detail: Detail | None = None
+
+    def reject(self, fault: Fault) -> None:
+        """The first fault found is the one that is reported."""
+        if self.fault is None:
+            self.status, self.fault = "rejected", fault
+
+    @property
+    def voice(self) -> tuple[bool, str]:
+        """Who is speaking. An unsigned record never has the same issuer as a signed one."""
+        return self.signed, self.issuer
+
+    @property
+    def authenticity(self) -> Authenticity:
+        if self.fault:
+            return self.fault.authenticity
+        return "valid" if self.signed else "unsigned"
+
+
+def unsigned_status(source: Source | None) -> Status:
+    """Rule T5. Anyone may give testimony; unsigned evidence waits for the reader's consent."""
+    return "accepted" if source == "agent_self_reported" else "ignored"
