@@ -1,0 +1,188 @@
+"""Issuing receipts."""
+
+import threading
+import time
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, TypedDict, TypeVar, Unpack
+
+from counterfoil.schema.body import CONFIRMING, PROFILE, RESULTS, TESTIMONY, Source, Stage
+from counterfoil.schema.effect import Effect
+from counterfoil.schema.errors import malformed
+from counterfoil.schema.jws import Signer
+from counterfoil.schema.receipt import Attempt, Receipt
+from counterfoil.schema.times import format_timestamp, to_instant
+
+R = TypeVar("R", bound=Receipt)
+
+
+class Details(TypedDict, total=False):
+    """What any receipt may say. None is the same as leaving one out."""
+
+    run_id: str | None
+    task_id: str | None
+    target: str | None  # target_reference: what can be looked up later
+    effect: Effect | None
+    key: str | None  # idempotency_key
+    claim: str | None  # a sentence for people
+    reason: str | None
+    evidence_type: str | None
+    evidence_digest: str | None
+    agent_id: str | None
+    task_hash: str | None
+    prior: str | None  # the id of the attempt that this answers
+    refs: Mapping[str, str] | None
+    extensions: Mapping[str, Any] | None
+    at: datetime | str | None  # when it happened, with a zone; by default, now
+
+
+_OPTIONAL = {
+    "key": "idempotency_key",
+    **{name: name for name in ("reason", "evidence_digest", "agent_id", "task_hash")},
+}
+_EVIDENCE_TYPES = {TESTIMONY: "statement", "evaluator": "score"}
+
+
+class Issuer:
+    """Signs receipts in one name, with one key.
+
+    `source` says in what capacity it confirms. The default is testimony, which confirms nothing.
+    With `chain=True`, its receipts for each run form a hash chain. One issuer may serve many
+    threads. A receipt that the profile does not allow raises `Rejected`, and nothing is signed.
+    """
+
+    def __init__(self, name: str, key: Signer, *, source: Source = TESTIMONY, chain: bool = False) -> None:
+        if not isinstance(name, str) or not name:
+            raise ValueError("an issuer needs a name")
+        if not hasattr(key, "sign") or not hasattr(key, "public_key"):
+            raise TypeError("an issuer needs a key, such as Key.load(path); no temporary key stands in")
+        if source != TESTIMONY and source not in CONFIRMING:
+            raise ValueError(f"source must be one of {', '.join((TESTIMONY, *CONFIRMING))}, not {source!r}")
+        self.name = name
+        self.key = key
+        self.source = source
+        self._heads: dict[str, tuple[int, str]] | None = {} if chain else None
+        self._last_instant = 0
+        self._lock = threading.Lock()
+
+    def claim(self, **details: Unpack[Details]) -> Receipt:
+        """Say that a task is done. This is testimony, whoever signs it."""
+        return self._issue(Receipt, "claimed", TESTIMONY, details)
+
+    def attempt(self, **details: Unpack[Details]) -> Attempt:
+        """Say that an effect is about to be tried or, from a confirming source, that it is pending."""
+        return self._issue(Attempt, "attempted", self.source, details)
+
+    def confirm(self, attempt: Attempt | None = None, /, **details: Unpack[Details]) -> Receipt:
+        """Say that something happened at `target`.
+
+        An attempt gives the run, task, key and prior, but never the effect: pass the `effect`
+        that really happened, as you saw it.
+        """
+        return self._issue(Receipt, "confirmed", self.source, _answering(attempt, details), attempt)
+
+    def fail(self, attempt: Attempt | None = None, /, **details: Unpack[Details]) -> Receipt:
+        """Say that something did not happen. `target` is where you looked.
+
+        An attempt gives the run, task, key, prior and effect. Failing an attempt is a promise
+        that it can no longer take effect, and lets its sender try again.
+        """
+        details = _answering(attempt, details)
+        if attempt is not None and details.get("effect") is None:
+            details["effect"] = attempt.effect
+        return self._issue(Receipt, "failed", self.source, details, attempt)
+
+    def sign(self, body: Mapping[str, Any]) -> Receipt:
+        """Sign a body given in the profile's own members.
+
+        `profile`, `issuer`, `proof_source` and `timestamp` are filled in if they are absent.
+        """
+        if "signature" in body:
+            raise malformed("the body is already signed")
+        if body.get("issuer", self.name) != self.name:
+            raise malformed(f"the body names the issuer {body['issuer']!r}, not {self.name!r}")
+        if self._heads is not None and "chain" in body:
+            raise malformed("the body already has a chain member")
+        return self._sign(Receipt, {"profile": PROFILE, "issuer": self.name, "proof_source": self.source, **body})
+
+    def _issue(
+        self, kind: type[R], stage: Stage, source: Source, details: Details, attempt: Attempt | None = None
+    ) -> R:
+        given: dict[str, Any] = {name: value for name, value in details.items() if value is not None}
+        if "run_id" not in given or "task_id" not in given:
+            raise TypeError("a receipt needs run_id and task_id, or an attempt to answer")
+        if "target" not in given and source != TESTIMONY:
+            raise TypeError(f"a receipt from {source} needs a target: what can be looked up later")
+        transition = {"run_id": given.pop("run_id"), "to": stage}
+        if attempt is not None:
+            transition["from"] = "attempted"
+        if "prior" in given:
+            transition["prior"] = given.pop("prior")
+        task_id = given.pop("task_id")
+        body = {
+            "profile": PROFILE,
+            "claim": given.pop("claim", f"{task_id}: {stage}"),
+            "task_id": task_id,
+            "evidence_type": given.pop("evidence_type", _EVIDENCE_TYPES.get(source, "persisted_record")),
+            "proof_source": source,
+            "target_reference": given.pop("target", None),
+            "validation_result": RESULTS[stage][0],
+            "issuer": self.name,
+            "transition": transition,
+        }
+        if source == TESTIMONY:
+            body["agent_id"] = self.name
+        for name, value in given.items():
+            body.update([_member(name, value)])
+        return self._sign(kind, body)
+
+    def _sign(self, kind: type[R], body: dict[str, Any]) -> R:
+        with self._lock:
+            if "timestamp" not in body:
+                # The verdict takes an issuer's latest word, so its times must rise even if the clock steps back.
+                self._last_instant = max(time.time_ns() // 1000, self._last_instant + 1)
+                body["timestamp"] = format_timestamp(self._last_instant)
+            if self._heads is not None:
+                return self._sign_next(kind, body, self._heads)
+        return kind.from_dict(body).signed_by(self.key)
+
+    def _sign_next(self, kind: type[R], body: dict[str, Any], heads: dict[str, tuple[int, str]]) -> R:
+        run_id = Receipt.from_dict(body).run_id
+        seq, prev = heads.get(run_id, (-1, None))
+        receipt = kind.from_dict({**body, "chain": {"id": run_id, "seq": seq + 1, "prev": prev}}).signed_by(self.key)
+        heads[run_id] = seq + 1, receipt.id
+        return receipt
+
+    def __repr__(self) -> str:
+        return f"<Issuer {self.name!r} as {self.source}>"
+
+
+def _answering(attempt: Attempt | None, details: Details) -> Details:
+    if attempt is None:
+        return details
+    if not isinstance(attempt, Attempt):
+        raise TypeError("expected an Attempt; read a token with Attempt.from_token")
+    copied: Details = {
+        "run_id": attempt.run_id,
+        "task_id": attempt.task_id,
+        "key": attempt.key,
+        "prior": attempt.id,
+    }
+    for name, value in copied.items():
+        if details.get(name) not in (None, value):
+            raise ValueError(f"{name} is {details.get(name)!r}, but the attempt's is {value!r}")
+    return {**details, **copied}
+
+
+def _member(name: str, value: Any) -> tuple[str, Any]:
+    if name in _OPTIONAL:
+        return _OPTIONAL[name], value
+    if name == "effect":
+        if not isinstance(value, Effect):
+            raise TypeError("effect must be an Effect, such as Effect('refund', {'order': 'A-1'})")
+        return name, value.to_dict()
+    if name in ("refs", "extensions"):
+        return name, dict(value)
+    if name == "at":
+        return "timestamp", format_timestamp(to_instant(value))
+    raise TypeError(f"a receipt has no detail {name!r}; the details are {', '.join(Details.__annotations__)}")
