@@ -1,0 +1,184 @@
+"""Reading every input into records. One bad file never stops the others."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import IO
+
+from counterfoil.api import native
+from counterfoil.api.joining import Map, require_one_run
+from counterfoil.api.sources import Given, Source, list_sources
+from counterfoil.api.workers import Workers
+from counterfoil.bridge.document import Document
+from counterfoil.schema.encoding import digest
+from counterfoil.schema.errors import Rejected
+from counterfoil.schema.items import Item
+from counterfoil.schema.receipt import Receipt
+from counterfoil.verify.judge import Gathered, Problem, Question
+from counterfoil.verify.record import Fault, Record
+from counterfoil.verify.report import Input, Level
+
+Progress = Callable[[int, int], None]  # bytes read, and bytes in all
+
+
+class Gatherer:
+    """Reads the inputs of one verification."""
+
+    def __init__(
+        self,
+        question: Question,
+        workers: Workers,
+        *,
+        map: Map,
+        format: str | os.PathLike[str] | None = None,
+        score: str | None = None,
+        pass_at: float | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._question, self._map, self._score, self._pass_at = question, map, score, pass_at
+        self._native = native.NativeReader(question, workers, self._report_progress)
+        self._only_native = format == "counterfoil"
+        self._forced = None
+        if format is not None and not self._only_native:
+            from counterfoil.api import foreign
+
+            self._forced = foreign.find_format(format)
+        self._progress = progress
+        self._bytes_done = self._bytes_in_all = 0
+        self._stream: IO[bytes] | None = None
+        self._gathered = Gathered()
+        self._unplaced: list[Record] = []
+        self._summaries: list[tuple[tuple[str, str], Record]] = []
+        self._detailed: set[tuple[str, str]] = set()
+
+    def gather(self, inputs: Iterable[Given]) -> Gathered:
+        sources, loose = list_sources(inputs)
+        self._bytes_in_all = sum(source.size for source in sources)
+        if loose:
+            self._read_loose(loose)
+        for source in sources:
+            self._read_source(source)
+            self._bytes_done += source.size
+            self._report_progress()
+        gathered = self._gathered
+        if superseded := {id(record) for subject, record in self._summaries if subject in self._detailed}:
+            gathered.records = [record for record in gathered.records if id(record) not in superseded]
+            self._unplaced = [record for record in self._unplaced if id(record) not in superseded]
+        require_one_run(self._unplaced, gathered.inputs)
+        gathered.notes += self._map.unused()
+        return gathered
+
+    def _read_loose(self, loose: list[Receipt | Item]) -> None:
+        check = self._native.checker.check
+        records = [check(given, position) for position, given in enumerate(loose, 1) if isinstance(given, Receipt)]
+        self._native.read_items((given for given in loose if isinstance(given, Item)), records)
+        self._keep(Input("<receipts>", "counterfoil"), records, None)
+
+    def _read_source(self, source: Source) -> None:
+        described, records = Input(source.name, None), list[Record]()
+        try:
+            with source.open() as self._stream:
+                if not self._read_document(Document(source.name, self._stream), source, described, records):
+                    self._gathered.skipped.append(source.name)
+                    return
+        except OSError as error:
+            self._complain("unchecked", Fault("unreadable", f"cannot read it: {error.strerror or error}"))
+        except Rejected as error:
+            if records or described.format == native.FORMAT_NAMES["bundle"]:
+                self._complain("rejected", Fault(error.code, error.message))
+            else:
+                records.append(_damaged(source.name, error, None))
+        finally:
+            self._stream = None
+        self._keep(described, records, _path_of(source))
+
+    def _read_document(self, document: Document, source: Source, described: Input, records: list[Record]) -> bool:
+        """Returns false for a file in a folder that is of no known format."""
+        kind = native.recognise(document) or ("receipts" if self._only_native and source.named else None)
+        if kind is None and self._read_foreign(document, source, described, records):
+            return True
+        if kind is None and not native.holds_receipts(document):
+            return self._read_unknown(document, source, records)
+        described.format = native.FORMAT_NAMES[kind or "receipts"]
+        if anchor := self._native.read(document, kind or "receipts", records):
+            anchor.input = len(self._gathered.inputs)
+            self._gathered.anchors.append(anchor)
+        return True
+
+    def _read_foreign(self, document: Document, source: Source, described: Input, records: list[Record]) -> bool:
+        # Imported here so that checking our own receipts loads no bridge.
+        from counterfoil.api import foreign
+        from counterfoil.bridge.reading import Choices, Unreadable
+
+        try:
+            bridge = foreign.choose(document, self._forced, named=source.named)
+        except Unreadable as stop:
+            self._complain("unchecked", stop.fault)
+            return True
+        if bridge is None:
+            return False
+        question, described.format = self._question, bridge.name
+        choices = Choices(
+            trust=question.trust,
+            now=question.now,
+            partial=question.partial,
+            score=self._score,
+            pass_at=self._pass_at,
+            one_task=any(row.task and not row.id for row in self._map.rows_for(source.name, _path_of(source))),
+            detail=question.records,
+        )
+        reading = foreign.read(bridge, document, choices)
+        records += reading.records + [record for _, record in reading.summaries]
+        self._summaries += [((bridge.name, subject), record) for subject, record in reading.summaries]
+        self._detailed.update((bridge.name, subject) for subject in reading.detailed)
+        for level, fault, position in reading.problems:
+            self._complain(level, fault, position)
+        return True
+
+    def _read_unknown(self, document: Document, source: Source, records: list[Record]) -> bool:
+        from counterfoil.api import foreign
+
+        if damage := foreign.damage(document, named=source.named):
+            records.append(_damaged(source.name, *damage))
+        elif source.named:
+            self._complain("unchecked", Fault("unknown_format", _why_unknown(document, source)))
+        return bool(damage) or source.named
+
+    def _complain(self, level: Level, fault: Fault, position: int | None = None) -> None:
+        self._gathered.problems.append(Problem(len(self._gathered.inputs), level, fault, position))
+
+    def _keep(self, described: Input, records: list[Record], path: Path | None) -> None:
+        index, described.records = len(self._gathered.inputs), len(records)
+        for record in records:
+            record.input = index
+        rows = self._map.rows_for(described.name, path)
+        unplaced = self._map.apply(rows, records) if rows else records
+        self._unplaced += [record for record in unplaced if record.run_id is None]
+        self._gathered.inputs.append(described)
+        self._gathered.records += records
+
+    def _report_progress(self) -> None:
+        if self._progress:
+            done = self._bytes_done + (self._stream.tell() if self._stream else 0)
+            self._progress(done, max(done, self._bytes_in_all))
+
+
+def _path_of(source: Source) -> Path | None:
+    return source.content if isinstance(source.content, Path) else None
+
+
+def _damaged(name: str, error: Rejected, position: int | None) -> Record:
+    fault = Fault(error.code, error.message)
+    return Record(id=digest(f"{name} {fault}".encode()), status="rejected", fault=fault, position=position)
+
+
+def _why_unknown(document: Document, source: Source) -> str:
+    if not document.head:
+        return "it is empty"
+    if b"PRIVATE KEY" in document.head[:100] or document.head.startswith(b"-----BEGIN"):
+        return "it is a key, not evidence; give a public key with --key"
+    if document.head.startswith(b"\x1f\x8b"):
+        return "it is compressed with gzip; unpack it first"
+    if source.name.startswith("<input") and document.size < 300:
+        return "it is not a token or a receipt; to read a file, pass a pathlib.Path, not a string"
+    return "it is of no format that Counterfoil reads"

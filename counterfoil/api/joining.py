@@ -1,0 +1,115 @@
+"""Joining files that do not name the same runs and tasks: `--map`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from counterfoil.api.settings import PathLike, naming, parse_settings, read_bytes
+from counterfoil.schema.body import TESTIMONY, Name
+from counterfoil.schema.errors import CannotCheck
+from counterfoil.schema.settings import read_settings
+from counterfoil.verify.record import Record, unsigned_status
+from counterfoil.verify.report import Finding, Input
+
+
+class _Row(Struct, forbid_unknown_fields=True, frozen=True):
+    path: Name
+    id: Name | None = None
+    run: Name | None = None
+    task: Name | None = None
+    agent: Name | None = None
+
+
+class _File(Struct, forbid_unknown_fields=True):
+    input: tuple[_Row, ...]
+
+
+class Map:
+    """Rows that relabel records. For each label, the first row that gives it wins, rows with an `id` first."""
+
+    def __init__(self, source: PathLike | Mapping[str, Any] | None) -> None:
+        self._name = "map" if source is None or isinstance(source, Mapping) else str(source)
+        self._folder = None if source is None or isinstance(source, Mapping) else Path(source).resolve().parent
+        self._rows: tuple[_Row, ...] = ()
+        self._used: set[_Row] = set()
+        if source is not None:
+            value = source if isinstance(source, Mapping) else parse_settings(read_bytes(source), self._name)
+            with naming(self._name):
+                self._rows = read_settings(value, _File).input
+                for number, row in enumerate(self._rows, 1):
+                    if not (row.run or row.task or row.agent):
+                        raise CannotCheck(f"input {number} gives none of run, task and agent")
+
+    def rows_for(self, name: str, path: Path | None) -> list[_Row]:
+        """A glob matches the end of an input's name, or its path from the map's own folder."""
+        if not self._rows:
+            return []
+        names = ["/" + name.replace("\\", "/"), *([path.resolve().as_posix()] if path else [])]
+        rows = []
+        for row in self._rows:
+            patterns = ["*/" + row.path.removeprefix("./").lstrip("/")]
+            if self._folder and ".." in row.path:
+                patterns.append((self._folder / row.path).resolve().as_posix())
+            if any(fnmatchcase(name, pattern) for name in names for pattern in patterns):
+                rows.append(row)
+        return rows
+
+    def apply(self, rows: Sequence[_Row], records: Iterable[Record]) -> list[Record]:
+        """Relabel one input's records. Returns those that no row gave a run or a task."""
+        by_id: dict[str | None, list[_Row]] = defaultdict(list)
+        for row in rows:
+            by_id[row.id].append(row)
+        unplaced = []
+        for record in records:
+            matching = by_id.get(record.task_id, []) + by_id[None] if record.task_id else []
+            self._used.update(matching)
+            run = next((row.run for row in matching if row.run), None)
+            task = next((row.task for row in matching if row.task), None)
+            _move(record, run or record.run_id, task or record.task_id)
+            if not record.signed:
+                record.agent_id = next((row.agent for row in matching if row.agent), record.agent_id)
+            if not (run or task):
+                unplaced.append(record)
+        return unplaced
+
+    def unused(self) -> list[Finding]:
+        return [
+            Finding(
+                "unused_map_row",
+                "note",
+                f"input {number} ({row.path!r}) matches no record",
+                self._name,
+                number,
+            )
+            for number, row in enumerate(self._rows, 1)
+            if row not in self._used
+        ]
+
+
+def _move(record: Record, run_id: str | None, task_id: str | None) -> None:
+    if (run_id, task_id) != (record.run_id, record.task_id):
+        record.run_id, record.task_id = run_id, task_id
+        if record.signed and record.status == "accepted":  # its signer never said that
+            record.signed, record.status = False, unsigned_status(record.source)
+
+
+def require_one_run(records: Iterable[Record], inputs: Sequence[Input]) -> None:
+    """Stop if files that name no run seem to be about different runs of one task."""
+    seen: dict[tuple[str, str], dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for record in records:
+        if record.run_id is None and record.task_id and record.status != "rejected":
+            if record.agent_id:
+                seen[record.task_id, "agents"][record.agent_id].add(record.input)
+            if record.source != TESTIMONY and record.stage in ("confirmed", "failed"):
+                seen[record.task_id, "verdicts"][record.stage].add(record.input)
+    for (task_id, what), said in sorted(seen.items()):
+        if len(said) > 1 and len(set().union(*said.values())) > 1:
+            both = " and ".join(f"{word!r} in {inputs[min(files)].name}" for word, files in sorted(said.items())[:2])
+            raise CannotCheck(
+                f"files that name no run give the task {task_id!r} two {what}: {both}. "
+                "Say which run each file belongs to with --map"
+            )

@@ -1,0 +1,155 @@
+"""Recognising and reading our own files: receipts in any form, bundles and proof files."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from counterfoil.api.workers import Workers, batches
+from counterfoil.bridge.document import Document
+from counterfoil.bridge.tokens import is_our_token
+from counterfoil.schema.canonical import canonical
+from counterfoil.schema.errors import Rejected, malformed
+from counterfoil.schema.items import Item
+from counterfoil.verify import anchors, entries
+from counterfoil.verify.anchors import Anchor
+from counterfoil.verify.checker import Checker
+from counterfoil.verify.checkpoint import ProofFile
+from counterfoil.verify.judge import Question
+from counterfoil.verify.record import Record
+
+T = TypeVar("T")
+Kind = Literal["receipts", "cbor", "bundle", "proof"]
+
+FORMAT_NAMES: dict[Kind, str] = {
+    "receipts": "counterfoil",
+    "cbor": "counterfoil",
+    "bundle": "counterfoil-bundle",
+    "proof": "tlog-proof",
+}
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".cbor", ".jws", ".token", ".tokens", ".tlog-proof")
+
+
+class _Marks(Struct):
+    profile: Raw = Raw()
+    task_id: Raw = Raw()
+    transition: Raw = Raw()
+    proof_source: Raw = Raw()
+    run_id: Raw = Raw()
+
+
+_read_marks = msgspec.json.Decoder(_Marks).decode
+
+
+def recognise(document: Document) -> Kind | None:
+    """Whether the document starts as one of our own files."""
+    head = document.head
+    if head.startswith(b"c2sp.org/tlog-proof@"):
+        return "proof"
+    if head[:1] and 0xA0 <= head[0] <= 0xBF and (b"counterfoil/" in head or b"\x6atransition" in head):
+        return "cbor"
+    if document.looks_like_json or head.startswith((b"ey", b"ew")):
+        for item in islice(document.items(), 1):
+            return _kind_of(item)
+    return None
+
+
+def holds_receipts(document: Document) -> bool:
+    """Whether receipts follow something else: a damaged line, or a program's stray output."""
+    if b"\0" in document.head:
+        return False
+    return any(_kind_of(item) for item in document.items())
+
+
+def _kind_of(item: Item) -> Kind | None:
+    if item.raw.startswith((b"ey", b"ew")):
+        return "receipts" if is_our_token(item.raw) else None
+    try:
+        marks = _read_marks(item.raw)
+    except (msgspec.MsgspecError, RecursionError, ValueError):
+        damaged_receipt = item.raw.startswith(b"{") and b'"counterfoil/1"' in item.raw[:4096]
+        return "receipts" if damaged_receipt and b'"profile"' in item.raw[:4096] else None
+    profile = bytes(marks.profile).replace(b"\\/", b"/")
+    if profile.startswith(b'"counterfoil-bundle/'):
+        return "bundle"
+    if profile.startswith(b'"counterfoil/') or (marks.transition and (marks.proof_source or marks.task_id)):
+        return "receipts"
+    return None
+
+
+def receipt_items(document: Document, kind: Kind) -> Iterator[Item]:
+    """The receipts of a file in any of the three forms, each as JSON or as a token."""
+    return _cbor_items(document) if kind == "cbor" else document.items()
+
+
+def _cbor_items(document: Document) -> Iterator[Item]:
+    from counterfoil.schema.cbor import decode_sequence
+
+    for position, (value, fault) in enumerate(decode_sequence(document.data), 1):
+        try:
+            raw = canonical(value)
+        except Rejected:
+            raw = b""
+        if fault is None and not isinstance(value, dict):
+            fault = malformed("a receipt must be a CBOR map")
+        yield Item(position, raw, fault)
+
+
+class NativeReader:
+    """Appends what it reads to a list, so that a file which fails still gives up its receipts."""
+
+    def __init__(self, question: Question, workers: Workers, on_batch: Callable[[], None]) -> None:
+        self._question = question
+        self._workers = workers
+        self._on_batch = on_batch
+        self.checker = Checker(question.trust, question.now, detail=question.records)
+
+    def read(self, document: Document, kind: Kind, records: list[Record]) -> Anchor | None:
+        """Raises `Rejected` for a fault of the file as a whole."""
+        if kind == "bundle":
+            return self._read_bundle(document, records)
+        if kind == "proof":
+            return self._read_proof(document, records)
+        self.read_items(receipt_items(document, kind), records)
+        return None
+
+    def read_items(self, items: Iterable[Item], records: list[Record]) -> None:
+        records.extend(self._checked(self.checker.check_items, items))
+
+    def _checked(self, check: Callable[[list[Item]], list[T]], items: Iterable[Item]) -> Iterator[T]:
+        for results in self._workers.map(check, batches(items)):
+            yield from results
+            self._on_batch()
+
+    def _read_bundle(self, document: Document, records: list[Record]) -> Anchor:
+        items, question = document.items(), self._question
+        first = next(items)
+        check = entries.check_proven_entries if _read_marks(first.raw).run_id else entries.check_entries
+
+        def keeping_records() -> Iterator[entries.Entry]:
+            for entry in self._checked(partial(check, self.checker), items):
+                if entry.record:
+                    records.append(entry.record)
+                yield entry
+
+        lines = keeping_records()
+        try:
+            header = entries.read_header(first.raw)
+            return anchors.check_bundle(header, lines, question.trust, run_id=question.run_id, partial=question.partial)
+        except Rejected:
+            for _ in lines:  # rule L8: the receipts are still judged, as loose ones
+                pass
+            raise
+
+    def _read_proof(self, document: Document, records: list[Record]) -> Anchor:
+        file = ProofFile.parse(document.text.strip() + "\n")
+        if file.extra is None:
+            raise malformed("the proof file has no `extra` line, so it does not say which receipt it proves")
+        record, receipt = self.checker.check_item(Item(1, file.extra))
+        records.append(record)
+        if receipt is not None and receipt.to_json() != file.extra:
+            raise Rejected("bundle_mismatch", "the proof file's `extra` is not a receipt in canonical form")
+        return anchors.check_proof_file(file, file.extra, self._question.trust, partial=self._question.partial)

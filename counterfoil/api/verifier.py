@@ -1,0 +1,156 @@
+"""The one way in to a verdict, for the library, the command line and the service alike."""
+
+import math
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, TypedDict, Unpack, get_args
+
+from counterfoil.api.gathering import Gatherer, Progress
+from counterfoil.api.joining import Map
+from counterfoil.api.settings import naming, read_bytes
+from counterfoil.api.sources import Given, printable
+from counterfoil.api.workers import Workers, available_cores
+from counterfoil.schema.receipt import Receipt
+from counterfoil.schema.text import decode_text
+from counterfoil.schema.times import to_instant
+from counterfoil.verify.contract import Contract
+from counterfoil.verify.judge import Gathered, Question, judge
+from counterfoil.verify.report import Report, Requirement
+from counterfoil.verify.trust import Trust
+
+
+class Options(TypedDict, total=False):
+    """What one verification may ask. Each is the `verify` flag of that name; None is the default."""
+
+    run_id: str | None
+    task_id: str | Sequence[str] | None
+    at: datetime | str | None
+    require: Requirement | None
+    max_false_completion: float | None
+    checkpoint: os.PathLike[str] | bytes | str | None  # a str is the checkpoint itself
+    format: os.PathLike[str] | str | None  # a str is a format's name
+    map: os.PathLike[str] | Mapping[str, Any] | None
+    score: str | None
+    pass_at: float | None
+    records: bool
+    progress: Progress | None
+
+
+class Verifier:
+    """Judges evidence against the reader's trust, offline. One verifier may serve many threads.
+
+    `jobs` is how many processes may check a large input; 0 is one for each core.
+    """
+
+    def __init__(
+        self,
+        trust: Trust,
+        *,
+        contract: Contract | None = None,
+        accept_unsigned: bool = False,
+        partial: bool = False,
+        jobs: int = 1,
+    ) -> None:
+        if not isinstance(trust, Trust):
+            raise TypeError("a verifier needs a Trust, such as Trust.load('trust.toml')")
+        if contract is not None and not isinstance(contract, Contract):
+            raise TypeError("contract must be a Contract, such as Contract.load('contract.toml')")
+        if jobs < 0:
+            raise ValueError("jobs must be 0 or more")
+        self.trust = trust
+        self.contract = contract
+        self.accept_unsigned = accept_unsigned
+        self.partial = partial
+        self.jobs = jobs
+
+    def verify(self, inputs: Iterable[Given] | Given, **options: Unpack[Options]) -> Report:
+        """Judge receipts, tokens, files' bytes, `(name, bytes)` pairs, and the `Path`s of files and folders.
+
+        Bad evidence is reported, never raised. `CannotCheck` means that an option's own file is
+        unusable, or that the inputs need a map.
+        """
+        return judge(*gather(self, inputs, options))
+
+
+def gather(verifier: Verifier, inputs: Iterable[Given] | Given, options: Options) -> tuple[Gathered, Question]:
+    """Read and check the inputs, short of judging them."""
+    question = _question(verifier, options)
+    with Workers(verifier.jobs or available_cores()) as workers:
+        gatherer = Gatherer(
+            question,
+            workers,
+            map=Map(options.get("map")),
+            format=options.get("format"),
+            score=options.get("score"),
+            pass_at=options.get("pass_at"),
+            progress=options.get("progress"),
+        )
+        return gatherer.gather(_several(inputs)), question
+
+
+def _several(inputs: Any) -> Iterable[Given]:
+    is_pair = isinstance(inputs, tuple) and len(inputs) == 2 and isinstance(inputs[1], bytes)
+    if isinstance(inputs, Receipt | str | bytes | Mapping | os.PathLike):
+        return [inputs]
+    if is_pair and isinstance(inputs[0], str):
+        raise TypeError("put a (name, bytes) pair in a list")
+    several: Iterable[Given] = inputs
+    return several
+
+
+def _question(verifier: Verifier, options: Options) -> Question:
+    check_options(options)
+    at = options.get("at")
+    return Question(
+        trust=verifier.trust,
+        now=time.time_ns() // 1000 if at is None else to_instant(at),
+        contract=verifier.contract,
+        require=options.get("require") or "confirmed",
+        max_false_completion=options.get("max_false_completion"),
+        accept_unsigned=verifier.accept_unsigned,
+        partial=verifier.partial,
+        run_id=options.get("run_id"),
+        task_ids=_task_ids(options),
+        checkpoint=_checkpoint(options.get("checkpoint")),
+        records=bool(options.get("records")),
+    )
+
+
+def _task_ids(options: Options) -> frozenset[str]:
+    given = options.get("task_id")
+    return frozenset([given] if isinstance(given, str) else given or ())
+
+
+def check_options(options: Options) -> None:
+    """Raises TypeError for an unknown option, and ValueError for a value that it cannot have."""
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"verify has no option {min(unknown)!r}; it has {', '.join(Options.__annotations__)}")
+    require, most, pass_at = (
+        options.get("require"),
+        options.get("max_false_completion"),
+        options.get("pass_at"),
+    )
+    if require is not None and require not in get_args(Requirement):
+        raise ValueError(f"require must be one of {', '.join(get_args(Requirement))}, not {require!r}")
+    if most is not None and require is not None:
+        raise ValueError("the greatest false completion rate is a requirement of its own; give it or `require`")
+    if most is not None and not 0 <= most <= 1:
+        raise ValueError(f"the greatest false completion rate is a fraction from 0 to 1, not {most}")
+    for name in (*_task_ids(options), options.get("run_id")):
+        if name is not None and (not name or printable(name) != name):
+            raise ValueError(f"{name!r} cannot be the id of a run or a task")
+    if pass_at is not None and not math.isfinite(pass_at):
+        raise ValueError(f"the score to pass at must be a finite number, not {pass_at}")
+
+
+def _checkpoint(given: os.PathLike[str] | bytes | str | None) -> tuple[str, str] | None:
+    if given is None:
+        return None
+    if isinstance(given, os.PathLike):
+        name, data = printable(os.fspath(given)), read_bytes(given)
+    else:
+        name, data = "<checkpoint>", given if isinstance(given, bytes) else given.encode("utf-8", "replace")
+    with naming(name):
+        return name, decode_text(data).strip() + "\n"

@@ -1,0 +1,3 @@
+"""Results that an evaluation harness writes."""
+
+MODULES = ("agentdojo",)

@@ -1,0 +1,3 @@
+"""Signed receipts of other agent tools."""
+
+MODULES: tuple[str, ...] = ()

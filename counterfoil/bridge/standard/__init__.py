@@ -1,0 +1,3 @@
+"""Standard envelopes, payment proofs and inclusion proofs."""
+
+MODULES: tuple[str, ...] = ()

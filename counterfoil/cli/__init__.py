@@ -1,0 +1,78 @@
+"""The command line. Only this package prints or exits."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+import counterfoil
+from counterfoil.schema.errors import CounterfoilError, Rejected
+
+# Each is a module here with a `command`, imported only when it is run.
+COMMANDS = (
+    "init",
+    "keygen",
+    "verify",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"counterfoil.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Give every failure its exit status. Python's own, 1, would read as "checked, and not met"."""
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except (KeyboardInterrupt, click.Abort):
+            _fail(ctx, "interrupted", 130)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would flush again
+            ctx.exit(2)
+        except Exception as error:
+            if ctx.params["debug"]:
+                import traceback
+
+                traceback.print_exc()
+            _fail(ctx, _explain(error), 3 if isinstance(error, Rejected) else 2)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, CounterfoilError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return f"this is a bug in Counterfoil: {error!r}. `counterfoil --debug ...` shows where; please report it"
+
+
+def _fail(ctx: click.Context, message: str, status: int) -> None:
+    from counterfoil.cli.output import warn
+
+    warn(message)
+    ctx.exit(status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(counterfoil.__version__, message="counterfoil %(version)s")
+@click.option("--debug", is_flag=True, help="Show a traceback with an error.")
+def counterfoil_command(debug: bool) -> None:
+    """Prove that an AI agent's task was really done. Start with `counterfoil demo`."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a task's name must not crash a terminal that cannot show it
+            stream.reconfigure(errors="backslashreplace")
+    counterfoil_command(prog_name="counterfoil")

@@ -1,0 +1,72 @@
+"""counterfoil verify"""
+
+import gc
+from typing import Any, get_args
+
+import click
+
+from counterfoil.api.settings import Contract
+from counterfoil.api.verifier import Options, Verifier, check_options
+from counterfoil.cli import output
+from counterfoil.cli.options import FILE, as_inputs, input_flags, input_options, load_trust, once, trust_flags
+from counterfoil.verify.report import Report, Requirement
+
+
+@click.command("verify")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@trust_flags
+@once("--contract", type=FILE, metavar="FILE", help="What was asked, in TOML or JSON.")
+@once("--run", metavar="ID", help="Judge only this run.")
+@click.option("--task", "tasks", multiple=True, metavar="ID", help="Judge only this task. May be repeated.")
+@once("--require", type=click.Choice(get_args(Requirement)), help="What exit 0 means. [default: confirmed]")
+@once("--max-false-completion", type=float, metavar="X", help="Instead, require no rate above X, from 0 to 1.")
+@once("--checkpoint", type=FILE, metavar="FILE", help="A checkpoint got elsewhere, which a bundle must extend.")
+@input_flags
+@click.option("--records", is_flag=True, help="Also list each record, and what it proves.")
+@click.option("--all", "everything", is_flag=True, help="Do not cut long tables.")
+@click.option("--jobs", type=click.IntRange(0), default=0, metavar="N", help="Processes to use. [default: all cores]")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@click.pass_context
+def command(context: click.Context, /, paths: tuple[str, ...], **flags: Any) -> None:
+    """Say which tasks are really done, and on whose word.
+
+    A PATH is a file, a folder, or - for standard input. The exit status is 0 if the requirement
+    is met, 1 if it is not, 2 if something could not be checked, and 3 if evidence was rejected.
+    """
+    gc.disable()  # records hold no cycles, and collecting among millions of them is slow
+    try:
+        report = _verify(paths, flags)
+    finally:
+        gc.enable()
+    if flags["as_json"]:
+        output.write([report.to_json(), b"\n"])
+    else:
+        from counterfoil.report.text import render_text
+
+        output.show(render_text(report, everything=flags["everything"]))
+    context.exit(report.exit_code)
+
+
+def _verify(paths: tuple[str, ...], flags: dict[str, Any]) -> Report:
+    options: Options = {
+        **input_options(flags),
+        "run_id": flags["run"],
+        "task_id": flags["tasks"],
+        "require": flags["require"],
+        "max_false_completion": flags["max_false_completion"],
+        "checkpoint": flags["checkpoint"],
+        "records": flags["records"],
+    }
+    try:
+        check_options(options)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+    verifier = Verifier(
+        load_trust(flags),
+        contract=Contract.load(flags["contract"]) if flags["contract"] else None,
+        accept_unsigned=flags["accept_unsigned"],
+        partial=flags["partial"],
+        jobs=flags["jobs"],
+    )
+    with output.progress_bar("Checking") as options["progress"]:
+        return verifier.verify(as_inputs(paths), **options)

@@ -1,0 +1,145 @@
+"""The report as text, to be taken in at a glance. It holds ANSI colour, which click strips off a terminal."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from click import style
+
+from counterfoil.report import words
+from counterfoil.report.advice import ADVICE
+from counterfoil.report.words import count, visible
+from counterfoil.verify.report import Finding, Report
+
+_MOST_TASKS = 40
+_MOST_AGENTS = 20
+_MOST_OF_A_KIND = 5
+_WIDEST_CELL = 44
+_COLOURS = {
+    **dict.fromkeys(("confirmed", "accepted"), "green"),
+    **dict.fromkeys(("failed", "disputed", "rejected", "unchecked", "task"), "red"),
+    **dict.fromkeys(("claimed", "attempted", "missing", "ignored", "note"), "yellow"),
+}
+
+
+def render_text(report: Report, *, everything: bool = False) -> str:
+    """Long tables are cut, with a count of what is left, unless `everything` is asked for."""
+    most = None if everything else 1
+    sections = (
+        _tasks(report, most and _MOST_TASKS),
+        _figures(report),
+        _agents(report, most and _MOST_AGENTS),
+        _records(report),
+        _findings(report, most and _MOST_OF_A_KIND),
+        _closing(report, most and _MOST_OF_A_KIND),
+    )
+    return "\n\n".join(text for section in sections if (text := "\n".join(section))) + "\n"
+
+
+def _tasks(report: Report, most: int | None) -> Iterator[str]:
+    tasks = words.worst_first(report.tasks)
+    shown = tasks[:most]
+    rows = [(t.state, t.task_id, t.run_id or "-", t.agent_id or "-", t.support, words.grounds(t)) for t in shown]
+    if rows:
+        yield from _table(("STATE", "TASK", "RUN", "AGENT", "SUPPORT", "WHY"), rows, whole=most is None)
+    if rest := tasks[len(shown) :]:
+        states = ", ".join(f"{len(list(group)):,} {state}" for state, group in groupby(t.state for t in rest))
+        yield f"... and {count(len(rest), 'more task')} ({states}); --all shows them"
+
+
+def _figures(report: Report) -> Iterator[str]:
+    summary = report.summary
+    if not summary.tasks:
+        return
+    states = ", ".join(f"{summary.states[s]:,} {s}" for s in words.WORST_FIRST if summary.states[s])
+    yield f"{count(summary.tasks, 'task')}: {states}"
+    yield style("False completion rate: ", bold=True) + words.rate(summary)
+    if summary.claims:
+        implied = f"; {summary.implied_claims:,} of the claims were only implied by their format"
+        yield f"  {summary.refuted:,} refuted, {summary.unproven:,} unproven" + (
+            implied if summary.implied_claims else ""
+        )
+    if latency := summary.latency_seconds:
+        yield f"Verification latency: median {latency.median:,.3f} s, 95th percentile {latency.p95:,.3f} s"
+
+
+def _agents(report: Report, most: int | None) -> Iterator[str]:
+    agents = sorted((a for a in report.agents if a.claims), key=lambda a: -(a.false_completion_rate or 0))
+    if len(agents) == 1 and agents[0].claims == report.summary.claims:
+        return
+    rows = [(a.agent_id, f"{a.refuted:,}", f"{a.unproven:,}", words.rate(a)) for a in agents[:most]]
+    if rows:
+        yield from _table(("AGENT", "REFUTED", "UNPROVEN", "FALSE COMPLETION RATE"), rows, whole=most is None)
+    if len(agents) > len(rows):
+        yield f"... and {count(len(agents) - len(rows), 'more agent')}"
+
+
+def _records(report: Report) -> Iterator[str]:
+    rows = [
+        (r.status, f"{r.input}:{r.position or 1}", r.task_id or "-", r.authenticity, r.proves)
+        for r in report.records or ()
+    ]
+    if rows:
+        yield from _table(("STATUS", "RECORD", "TASK", "AUTHENTICITY", "WHAT IT PROVES"), rows, whole=True)
+
+
+def _findings(report: Report, most: int | None) -> Iterator[str]:
+    kinds: dict[tuple[str, str], list[Finding]] = {}
+    for finding in report.findings:
+        kinds.setdefault((finding.level, finding.code), []).append(finding)
+    for (level, code), findings in kinds.items():
+        yield style(code, fg=_COLOURS[level], bold=True) + (f" ({len(findings):,})" if len(findings) > 1 else "")
+        for finding in findings[:most]:
+            where = " ".join(filter(None, (words.place(finding), finding.task_id and f"(task {finding.task_id})")))
+            yield "  " + visible(f"{where}: {finding.message}" if where else finding.message)
+        if most and len(findings) > most:
+            yield f"  ... and {len(findings) - most:,} more"
+        if code in ADVICE and code != "format_note":
+            yield style(f"  What to do: {ADVICE[code]}", dim=True)
+
+
+def _closing(report: Report, most: int | None) -> Iterator[str]:
+    summary = report.summary
+    formats = ", ".join(sorted({source.format for source in report.inputs if source.format}))
+    extras = [
+        f"{number:,} {what}"
+        for number, what in ((summary.rejected, "rejected"), (summary.ignored, "ignored"))
+        if number
+    ]
+    read = f"Read {count(summary.records, 'record')} from {count(len(report.inputs), 'input')}"
+    yield visible(read + (f" ({formats})" if formats else "") + (f": {', '.join(extras)}." if extras else "."))
+    if report.skipped:
+        names = report.skipped[:most]
+        more = f" and {len(report.skipped) - len(names):,} more" if len(report.skipped) > len(names) else ""
+        yield visible(f"Skipped, as of no known format: {', '.join(names)}{more}")
+    lines = words.coverage(report)
+    yield from map(visible, lines[:most])
+    if most and len(lines) > most:
+        yield f"... and {count(len(lines) - most, 'more anchored file')}"
+    yield style(words.outcome(report), fg="green" if report.ok else "red", bold=True)
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]], *, whole: bool) -> Iterator[str]:
+    """The last column is never padded or cut short of a few lines' worth."""
+    limits = [*[_WIDEST_CELL] * (len(header) - 1), 4 * _WIDEST_CELL]
+    cells = [
+        [visible(c) if whole else _shorten(visible(c), n) for c, n in zip(row, limits, strict=True)] for row in rows
+    ]
+    widths = [max(map(_width, column)) for column in zip(header, *cells, strict=True)]
+    for row in (header, *cells):
+        padded = [cell + " " * (width - _width(cell)) for cell, width in zip(row[:-1], widths, strict=False)]
+        if header[0] in ("STATE", "STATUS") and row is not header:
+            padded[0] = style(padded[0], fg=_COLOURS[row[0]])
+        line = "  ".join([*padded, row[-1]])
+        yield style(line, bold=True) if row is header else line
+
+
+def _shorten(text: str, most: int) -> str:
+    """Cut from the middle: ids often differ only at their end."""
+    return text if len(text) <= most else f"{text[: most // 2 - 2]}...{text[-(most // 2 - 1) :]}"
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

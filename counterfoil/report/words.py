@@ -1,0 +1,88 @@
+"""Wording that every form of the report shares."""
+
+import re
+import unicodedata
+
+from counterfoil.verify.report import Agent, Finding, Report, Summary, Task
+from counterfoil.verify.verdict import State
+
+WORST_FIRST: tuple[State, ...] = ("disputed", "failed", "claimed", "attempted", "missing", "confirmed")
+
+_UNUSUAL = re.compile(r"[^ -~]")
+
+
+def visible(text: str) -> str:
+    """Show control and formatting characters as escapes, so that evidence cannot redraw or reorder a report."""
+    return _UNUSUAL.sub(_escape, text)
+
+
+def _escape(match: re.Match[str]) -> str:
+    is_hidden = unicodedata.category(match[0]) in ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
+    return match[0].encode("unicode_escape").decode() if is_hidden else match[0]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def worst_first(tasks: list[Task]) -> list[Task]:
+    return sorted(tasks, key=lambda task: WORST_FIRST.index(task.state))
+
+
+def rate(figures: Summary | Agent) -> str:
+    """For example: 50.0%, 1 of 2 claims (95% interval 9.5% to 90.5%)."""
+    if figures.false_completion_rate is None or figures.interval is None:
+        return "not known while unsigned records are ignored" if figures.claims else "none, as nothing was claimed"
+    low, high = figures.interval
+    share = f"{figures.refuted + figures.unproven:,} of {count(figures.claims, 'claim')}"
+    return f"{figures.false_completion_rate:.1%}, {share} (95% interval {low:.1%} to {high:.1%})"
+
+
+def grounds(task: Task) -> str:
+    """Why a task is not confirmed, or on whose word it is."""
+    if task.state != "confirmed":
+        return task.why
+    return "on the word of " + ", ".join(dict.fromkeys(f"{e.issuer} ({e.source})" for e in task.evidence))
+
+
+def place(finding: Finding) -> str:
+    return (finding.input or "") + (f":{finding.position}" if finding.position else "")
+
+
+def coverage(report: Report) -> list[str]:
+    """What shows that nothing was left out."""
+    if not report.logs:
+        return ["No log: nothing shows that this evidence is complete."]
+    shows = {
+        "log": "holds every entry up to its checkpoint",
+        "run": "holds every receipt of its run up to the seal",
+        "receipt": "shows one receipt to be logged, and nothing about the others",
+    }
+    return [
+        f"Log {log.origin} at size {log.size:,}: {log.input} {shows[log.covers]}"
+        + (f", with {count(log.cosigners, 'cosignature')}." if log.cosigners else ".")
+        for log in report.logs
+    ]
+
+
+def outcome(report: Report) -> str:
+    """One sentence that explains the exit status."""
+    summary, checked = report.summary, report.checked
+    if report.exit_code == 2:
+        return "COULD NOT CHECK: part of the work could not be done."
+    if report.exit_code == 3:
+        return "REJECTED: some of the evidence is not sound."
+    lead = "OK" if report.ok else "NOT MET"
+    if checked.max_false_completion is not None:
+        if summary.false_completion_rate is None:
+            return f"{lead}: there is no false completion rate to compare."
+        verb = "no false completion rate is" if report.ok else "a false completion rate is"
+        return f"{lead}: {verb} above {checked.max_false_completion * 100:g}%."
+    if checked.require == "authentic":
+        valid = sum(source.authenticity == "valid" for source in report.inputs)
+        return f"{lead}: {valid:,} of {count(len(report.inputs), 'input')} authentic. That says nothing of completion."
+    if checked.require == "claims":
+        if report.ok:
+            return "OK: every claimed or expected task is confirmed."
+        return "NOT MET: a claimed, expected or disputed task is not confirmed, or there is none."
+    return f"{lead}: {summary.states['confirmed']:,} of {count(summary.tasks, 'task')} confirmed."
