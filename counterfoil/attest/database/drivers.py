@@ -1,0 +1,137 @@
+"""All that differs between SQLite and PostgreSQL."""
+
+import itertools
+import re
+import sqlite3
+import time
+from pathlib import Path
+from typing import Any, Protocol
+
+from counterfoil.attest.database.address import shown
+from counterfoil.schema.errors import CannotCheck
+
+LOCK_SECONDS = 120  # how long a writer waits for its turn
+CONNECT_SECONDS = 15
+
+
+class Driver(Protocol):
+    errors: tuple[type[Exception], ...]
+    has_table: str  # a query with the table's name as its parameter
+    file: Path | None
+
+    def connect(self) -> Any:
+        """A DB-API connection that starts no transaction by itself."""
+
+    def begin(self, connection: Any, lock: str | None) -> None:
+        """Start a write under the named lock or, with None, a read."""
+
+    def statement(self, sql: str) -> str: ...
+
+    def definition(self, sql: str) -> str: ...
+
+    def streaming_cursor(self, connection: Any) -> Any: ...
+
+
+class SQLite:
+    errors: tuple[type[Exception], ...] = (sqlite3.Error, OverflowError, UnicodeError)
+    has_table = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?"
+
+    def __init__(self, store: str, *, create: bool, read_only: bool) -> None:
+        try:
+            path = Path(store).resolve()
+            if path.is_dir():
+                raise CannotCheck(f"{store}: it is a folder, and a store is a file")
+            if not (path.parent.is_dir() if create else path.exists()):
+                raise CannotCheck(f"{store}: there is no such {'folder' if create else 'file'}")
+        except OSError as error:
+            raise CannotCheck(f"{store}: cannot open it: {error.strerror}") from None
+        self.file: Path | None = path
+        self._uri = f"{path.as_uri()}?mode={'ro' if read_only else 'rwc' if create else 'rw'}"
+        self._create = create
+
+    def connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._uri, uri=True, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
+            if self._create:
+                _use_write_ahead_log(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def begin(self, connection: sqlite3.Connection, lock: str | None) -> None:
+        connection.execute(f"PRAGMA query_only = {int(lock is None)}")
+        connection.execute("BEGIN" if lock is None else "BEGIN IMMEDIATE")
+
+    def statement(self, sql: str) -> str:
+        return sql
+
+    def definition(self, sql: str) -> str:
+        return sql
+
+    def streaming_cursor(self, connection: sqlite3.Connection) -> sqlite3.Cursor:
+        return connection.cursor()
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # SQLite does not wait for a lock while it changes the journal mode, so creators that race must retry.
+    deadline = time.monotonic() + LOCK_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+        else:
+            return
+
+
+_QUOTED_OR_PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(\$\w*\$).*?\1|\?""", re.DOTALL)
+
+
+class Postgres:
+    has_table = "SELECT 1 WHERE to_regclass(?) IS NOT NULL"
+    file: Path | None = None
+
+    def __init__(self, store: str) -> None:
+        try:
+            import psycopg
+        except ImportError:
+            raise CannotCheck(f"{shown(store)}: PostgreSQL needs `pip install 'counterfoil[postgres]'`") from None
+        self.errors: tuple[type[Exception], ...] = (psycopg.Error, UnicodeError)
+        self._url = store
+        self._cursors = itertools.count()
+
+    def connect(self) -> Any:
+        import psycopg
+
+        patience: dict[str, Any] = {} if "connect_timeout=" in self._url else {"connect_timeout": CONNECT_SECONDS}
+        return psycopg.connect(self._url, autocommit=True, client_encoding="utf8", **patience)
+
+    def begin(self, connection: Any, lock: str | None) -> None:
+        if lock is None:
+            connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            return
+        # READ COMMITTED, whatever the server's default: a snapshot taken before the lock would miss the last writer.
+        # Any synchronous_commit but "off" is durable, and a stronger one is the operator's choice.
+        connection.execute(
+            "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;"
+            f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s';"
+            "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';"
+            f"SELECT pg_advisory_xact_lock(hashtext('counterfoil'), hashtext('{lock}'))",
+            prepare=False,
+        )
+
+    def statement(self, sql: str) -> str:
+        return _QUOTED_OR_PARAMETER.sub(lambda found: "%s" if found[0] == "?" else found[0], sql.replace("%", "%%"))
+
+    def definition(self, sql: str) -> str:
+        return re.sub(r"\bBLOB\b", "BYTEA", re.sub(r"\bINTEGER\b", "BIGINT", sql)).removesuffix(" WITHOUT ROWID")
+
+    def streaming_cursor(self, connection: Any) -> Any:
+        return connection.cursor(f"counterfoil_{next(self._cursors)}")

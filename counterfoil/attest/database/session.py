@@ -1,0 +1,206 @@
+"""Transactions, and the format version of what a store holds."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+from counterfoil.attest.database import address
+from counterfoil.attest.database.drivers import Driver, Postgres, SQLite
+from counterfoil.attest.database.pool import Pool
+from counterfoil.schema.errors import CannotCheck
+
+Row = tuple[Any, ...]
+_FORMATS = "CREATE TABLE IF NOT EXISTS counterfoil_formats (name TEXT PRIMARY KEY, version INTEGER NOT NULL)"
+_STREAM_ROWS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """One kind of thing that a store can hold. Several may share a store, so give the tables a prefix."""
+
+    name: str  # a plain word, as in "it holds no log"
+    version: int
+    tables: Sequence[str]  # the statements that create it
+
+
+class Database:
+    """A store, opened for one layout. It may be shared by threads, and used on both sides of a fork.
+
+    With `create`, the file and the layout's tables are made if they are absent. With no layout
+    it is someone else's database: it can only be read, and nothing in it is changed.
+    """
+
+    def __init__(self, store: address.Store, layout: Layout | None = None, *, create: bool = False) -> None:
+        self._store = os.fspath(store)
+        address.check(self._store)
+        self.name = address.shown(self._store)
+        self._layout = layout
+        self._driver: Driver = (
+            Postgres(self._store)
+            if address.is_postgres(self._store)
+            else SQLite(self._store, create=create and layout is not None, read_only=layout is None)
+        )
+        self._pool = Pool(self._driver)
+        self._writer: int | None = None
+        if layout is not None:
+            try:
+                self._open(layout, create)
+            except BaseException:
+                self.close()
+                raise
+
+    def _open(self, layout: Layout, create: bool) -> None:
+        with self.read() as tx:
+            version = self._version(tx, layout)
+        if version is None and create:
+            with self._transaction("formats") as tx:  # one lock for all layouts, since they share a table
+                tx.execute(self._driver.definition(_FORMATS))
+                if (version := self._version(tx, layout)) is None:
+                    for table in layout.tables:
+                        tx.execute(self._driver.definition(table))
+                    tx.execute("INSERT INTO counterfoil_formats VALUES (?, ?)", (layout.name, layout.version))
+                    version = layout.version
+        if version is None:
+            raise CannotCheck(f"{self.name}: it holds no {layout.name}")
+        if version != layout.version:
+            cure = "; upgrade counterfoil" if isinstance(version, int) and version > layout.version else ""
+            raise CannotCheck(
+                f"{self.name}: its {layout.name} has format version {version}, "
+                f"and this release reads version {layout.version}{cure}"
+            )
+
+    def _version(self, tx: "Transaction", layout: Layout) -> object:
+        if not tx.value(self._driver.has_table, ("counterfoil_formats",)):
+            return None
+        return tx.value("SELECT version FROM counterfoil_formats WHERE name = ?", (layout.name,))
+
+    @contextmanager
+    def write(self) -> Iterator["Transaction"]:
+        """Hold the layout's one lock. The work is durable when the block ends, and undone if it raises.
+
+        If ending the block raises, as when a connection is lost, the work may or may not be stored.
+        """
+        if self._layout is None:
+            raise RuntimeError("a database opened with no layout can only be read")
+        if self._writer == threading.get_ident():
+            raise RuntimeError("a write inside a write would wait for itself")
+        with self._pool.writing:
+            self._writer = threading.get_ident()
+            try:
+                with self._transaction(self._layout.name) as tx:
+                    yield tx
+            finally:
+                self._writer = None
+
+    @contextmanager
+    def read(self) -> Iterator["Transaction"]:
+        """See the store as it is at the first query, whatever is written meanwhile."""
+        with self._transaction(None) as tx:
+            yield tx
+
+    @contextmanager
+    def _transaction(self, lock: str | None) -> Iterator["Transaction"]:
+        if self._pool.closed:
+            raise RuntimeError(f"{self.name} was closed")
+        with self._translated():
+            connection = self._pool.begin(lock)
+        tx, ended, process = Transaction(self, connection), False, os.getpid()
+        try:
+            yield tx
+            if tx._failed and lock is not None:  # PostgreSQL would answer COMMIT by silently rolling back
+                raise CannotCheck(f"{self.name}: a statement failed, so nothing of this transaction was stored")
+            tx.execute("ROLLBACK" if lock is None else "COMMIT")
+            ended = True
+        except Exception:
+            if os.getpid() == process:
+                with suppress(CannotCheck):
+                    tx.execute("ROLLBACK")
+                    ended = True
+            raise
+        finally:
+            tx._connection = None
+            self._pool.release(connection, reusable=ended)
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except self._driver.errors as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> CannotCheck:
+        cause = address.masked(str(error), self._store).strip().partition("\n")[0]
+        return CannotCheck(f"{self.name}: {' '.join(cause.split()) or type(error).__name__}")
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Database {self.name}>"
+
+
+class Transaction:
+    """Statements inside one `read` or `write` block."""
+
+    def __init__(self, database: Database, connection: Any) -> None:
+        self._database = database
+        self._driver = database._driver
+        self._connection = connection
+        self._failed = False
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
+        with self._cursor() as cursor:
+            cursor.execute(self._driver.statement(sql), parameters)
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._cursor() as cursor:
+            cursor.executemany(self._driver.statement(sql), rows)
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        with self._cursor() as cursor:
+            return list(cursor.execute(self._driver.statement(sql), parameters).fetchall())
+
+    def row(self, sql: str, parameters: Sequence[object] = ()) -> Row | None:
+        """The first row, or None."""
+        return next(iter(self.rows(sql, parameters)), None)
+
+    def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
+        """The first column of the first row, or None."""
+        return (self.row(sql, parameters) or (None,))[0]
+
+    def stream(self, sql: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
+        """The rows of a query of any length, in constant memory."""
+        with self._cursor(streaming=True) as cursor:
+            cursor.execute(self._driver.statement(sql), parameters)
+            while rows := cursor.fetchmany(_STREAM_ROWS):
+                yield from rows
+                if self._connection is None:
+                    raise RuntimeError("the transaction has ended")
+
+    def table(self, sql: str, parameters: Sequence[object] = (), *, limit: int) -> tuple[list[str], list[Row]]:
+        """The column names and first `limit` rows of a single query."""
+        with self._cursor(streaming=True) as cursor:
+            cursor.execute(self._driver.statement(sql), parameters)
+            return [column[0] for column in cursor.description or ()], list(cursor.fetchmany(limit))
+
+    @contextmanager
+    def _cursor(self, *, streaming: bool = False) -> Iterator[Any]:
+        if self._connection is None:
+            raise RuntimeError("the transaction has ended")
+        try:
+            cursor = self._driver.streaming_cursor(self._connection) if streaming else self._connection.cursor()
+            with closing(cursor):
+                yield cursor
+        except self._driver.errors as error:
+            if self._connection is not None:  # otherwise an abandoned stream is being collected
+                self._failed = True
+                raise self._database._failure(error) from None
