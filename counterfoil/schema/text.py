@@ -51,10 +51,7 @@ def read_lines(stream: IO[bytes]) -> Iterator[bytes]:
     encoding = wide_encoding(stream.read(4))
     stream.seek(0)
     size = limits.DOCUMENT_BYTES + 1
-    if encoding:
-        lines = _transcoded_lines(stream, encoding, size)
-    else:
-        lines = iter(lambda: stream.readline(size), b"")
+    lines = _transcoded_lines(stream, encoding, size) if encoding else iter(lambda: stream.readline(size), b"")
     for line in lines:
         # Files joined with `cat` have a mark at the start of each part.
         yield line.removeprefix(codecs.BOM_UTF8)

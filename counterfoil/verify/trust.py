@@ -148,7 +148,7 @@ class _Log(_Keyed):
     origin: Name
     required: bool = False
     cosigners: tuple[Name, ...] = ()
-    quorum: Annotated[int, Meta(ge=0)] | UnsetType = UNSET
+    quorum: Annotated[float, Meta(ge=0, le=1000, multiple_of=1)] | UnsetType = UNSET
 
 
 class _File(Struct, forbid_unknown_fields=True):
@@ -213,7 +213,7 @@ def _log_entry(log: _Log, text: str) -> LogEntry:
     cosigners = tuple(map(NoteKey.parse, log.cosigners))
     if len({key.key, *(cosigner.key for cosigner in cosigners)}) <= len(cosigners):
         raise ValueError("the log and each of its cosigners must have a key of their own")
-    quorum = len(cosigners) if log.quorum is UNSET else log.quorum
+    quorum = len(cosigners) if log.quorum is UNSET else int(log.quorum)
     if quorum > len(cosigners):
         raise ValueError(f"the quorum is {quorum}, but only {len(cosigners)} cosigners are listed")
     return LogEntry(log.origin, key, log.required, cosigners, quorum)
