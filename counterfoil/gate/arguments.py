@@ -1,0 +1,68 @@
+"""Mistakes in the calling code, caught before anything is recorded."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+
+from counterfoil.attest.issuer import Issuer
+from counterfoil.gate.entries import WHOLE_RUN
+from counterfoil.schema.effect import Effect
+from counterfoil.schema.errors import CannotCheck
+from counterfoil.verify.trust import Trust
+
+
+def as_testimony(issuer: Issuer, trust: Trust) -> Issuer:
+    """The signer of entries. The ledger has links of its own, and a chain would fork at the first restart."""
+    if not isinstance(issuer, Issuer):
+        raise TypeError("issuer must be an Issuer, such as Issuer('agent', Key.load('agent.key'))")
+    if not isinstance(trust, Trust):
+        raise TypeError("trust must be a Trust, such as Trust.load('trust.toml')")
+    entry = trust.by_thumbprint.get(issuer.key.public_key.thumbprint)
+    if entry is None or entry.name != issuer.name:
+        raise CannotCheck(f"the trust does not list the key {issuer.key.public_key} for {issuer.name!r}")
+    return Issuer(issuer.name, issuer.key)
+
+
+def as_refs(refs: Mapping[str, str] | None) -> dict[str, str]:
+    given = dict(refs or {})
+    for name, value in given.items():
+        if not isinstance(name, str) or not isinstance(value, str):
+            raise TypeError(f"refs holds only strings, and {name!r} is {type(value).__name__}")
+    return given
+
+
+def as_steps(steps: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(steps, str):
+        raise TypeError(f"give a list of obligation ids, such as [{steps!r}]")
+    return tuple(steps)
+
+
+def require_names(**values: object) -> None:
+    for name, value in values.items():
+        if not isinstance(value, str) or not value:
+            raise ValueError(f"{name} must be a non-empty string, not {value!r:.60}")
+        if name == "task_id" and value == WHOLE_RUN:
+            raise ValueError(f"the task id {WHOLE_RUN!r} is the gate's own")
+
+
+def require_action(task_id: str, effect: Effect) -> None:
+    require_names(task_id=task_id)
+    if not isinstance(effect, Effect):
+        raise TypeError("the effect must be an Effect, such as Effect('refund', {'order': 'A-1'})")
+
+
+def require_callable(**callbacks: object) -> None:
+    for name, callback in callbacks.items():
+        if not callable(callback) and (callback is not None or name == "do"):
+            raise TypeError(f"{name} must be a function, not {type(callback).__name__}")
+
+
+def require_plain(**callbacks: object) -> None:
+    require_callable(**callbacks)
+    for name, callback in callbacks.items():
+        if inspect.iscoroutinefunction(callback):
+            raise TypeError(f"{name} is async, and would never be awaited here; only `arun` takes async callbacks")
+
+
+def require_seconds(timeout: float | None) -> None:
+    if timeout is not None and not timeout >= 0:
+        raise ValueError(f"timeout is a number of seconds, 0 or more, not {timeout!r}")

@@ -1,0 +1,29 @@
+"""A run's ledger as receipts for the verifier."""
+
+from collections.abc import Sequence
+
+from counterfoil.gate.entries import Attempted, Claimed, Entry
+from counterfoil.schema.canonical import parse_json
+from counterfoil.schema.receipt import Receipt
+from counterfoil.verify.contract import Contract
+
+
+def receipts_of(entries: Sequence[Entry], *, whole: bool = False) -> list[Receipt]:
+    """Every attempt, receipt and claim, in order, with the notes of each task in which something was tried.
+
+    Other notes, such as the run's opening or a refusal in a task that never began, come only with
+    `whole`: the verifier would take each for a task that was begun and left unfinished.
+    """
+    opening = entries[0].row.attached if entries else b""
+    ignored = Contract(parse_json(opening)).ignore if opening else frozenset()
+    tried = {
+        entry.receipt.task_id
+        for entry in entries
+        if isinstance(entry.facts, Attempted) and entry.receipt.effect and entry.receipt.effect.action not in ignored
+    }
+    receipts = []
+    for entry in entries:
+        receipts += entry.taken_in()
+        if whole or isinstance(entry.facts, Attempted | Claimed) or entry.receipt.task_id in tried:
+            receipts.append(entry.receipt)
+    return receipts

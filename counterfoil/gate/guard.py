@@ -1,0 +1,53 @@
+"""The decorator: a function whose arguments are the effect."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from counterfoil.schema.effect import Effect
+
+if TYPE_CHECKING:
+    from counterfoil.gate.gate import Gate
+
+Computed = str | Callable[..., str]
+
+
+def guarded(
+    gate: "Gate",
+    function: Callable[..., Any],
+    task_id: Computed,
+    action: str | None,
+    key: Computed | None,
+    **options: Any,
+) -> Callable[..., Any]:
+    whole = inspect.signature(function)
+    parameters = list(whole.parameters.values())
+    first = parameters[0] if parameters else None
+    if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
+        raise TypeError(f"{function.__name__} must take the attempt as its first argument")
+    outer = whole.replace(parameters=parameters[1:])
+
+    def wish(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        bound = outer.bind(*args, **kwargs)
+        bound.apply_defaults()  # or leaving out a default would make it another effect
+        return {
+            "task_id": task_id(*args, **kwargs) if callable(task_id) else task_id,
+            "key": key(*args, **kwargs) if callable(key) else key,
+            "effect": Effect(action or function.__name__, bound.arguments),
+            "do": lambda attempt: function(attempt, *args, **kwargs),
+            **options,
+        }
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return gate.run(**wish(args, kwargs))
+
+    async def call_async(*args: Any, **kwargs: Any) -> Any:
+        return await gate.arun(**wish(args, kwargs))
+
+    wrapper: Any = functools.wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
+    # Frameworks build a tool's schema from these, and the model must not be asked for the attempt.
+    wrapper.__signature__ = outer
+    wrapper.__annotations__ = {name: hint for name, hint in function.__annotations__.items() if name != first.name}
+    result: Callable[..., Any] = wrapper
+    return result

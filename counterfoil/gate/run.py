@@ -1,0 +1,223 @@
+"""The state of one run, rebuilt from its entries. It is only a cache: the ledger alone is the state."""
+
+import time
+
+from counterfoil.gate import entries
+from counterfoil.gate.entries import (
+    Altered,
+    Answered,
+    Attempted,
+    Checked,
+    Claimed,
+    Decided,
+    Ended,
+    Ending,
+    Entry,
+    Held,
+    Opened,
+    Repaired,
+    Requested,
+    Resent,
+    Resolved,
+)
+from counterfoil.gate.operation import Operation, is_pass
+from counterfoil.gate.task import Approval, Task
+from counterfoil.schema.canonical import parse_json
+from counterfoil.schema.effect import Effect
+from counterfoil.schema.receipt import Attempt, Receipt
+from counterfoil.schema.times import parse_timestamp
+from counterfoil.verify import status
+from counterfoil.verify.checker import Checker
+from counterfoil.verify.contract import Contract
+from counterfoil.verify.record import Record
+from counterfoil.verify.trust import Trust
+
+
+class Run:
+    def __init__(self, run_id: str, trust: Trust) -> None:
+        self.id = run_id
+        self.trust = trust
+        self.entries: list[Entry] = []
+        self.head = entries.first_frontier(run_id)
+        self.agent: str | None = None  # whoever signed the first entry
+        self.contract: Contract | None = None
+        self.budget: int | None = None
+        self.deadline: int | None = None
+        self.spent = 0
+        self.tasks: dict[str, Task] = {}
+        self.by_attempt: dict[str, Operation] = {}
+        self.by_key: dict[str, Attempt] = {}  # the first attempt with each key
+        self.approvals: dict[str, Approval] = {}
+        self._ended: Ending | None = None
+        self._latest = 0
+        self._chained: list[Record] = []
+
+    def now(self) -> int:
+        """A clock that steps back neither reopens a run nor makes its entries seem to be from the future."""
+        return max(time.time_ns() // 1000, self._latest)
+
+    def ending(self) -> Ending | None:
+        """Whether the run has ended, and how. Nothing else decides that."""
+        if self._ended:
+            return self._ended
+        if self.deadline is not None and self.now() >= self.deadline:
+            return "deadline"
+        return "budget" if self.budget is not None and self.spent >= self.budget else None
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether its ending is recorded."""
+        return self._ended is not None
+
+    def task(self, task_id: str) -> Task:
+        """Its state, which is empty if the ledger does not mention it."""
+        return self.tasks.get(task_id) or Task(task_id, self.contract)
+
+    def check(self, receipt: Receipt) -> Record:
+        return Checker(self.trust, self.now()).check(receipt)
+
+    def apply(self, entry: Entry) -> None:
+        """Take the next entry, once its signature and its signer's right to write it hold."""
+        record = self._authenticate(entry)
+        receipt, facts = entry.receipt, entry.facts
+        if entry.row.key != self.new_key(receipt):
+            raise Altered(entry.row.seq, "is filed under another idempotency key than its own")
+        if receipt.task_id == entries.WHOLE_RUN:
+            self._apply_to_run(entry)
+        else:
+            task = self.tasks[receipt.task_id] = self.task(receipt.task_id)
+            self._apply_to_task(entry, record, task)
+        if isinstance(facts, Attempted | Resent):
+            self.spent += 1
+        self.entries.append(entry)
+        self.head = entry.id
+
+    def new_key(self, receipt: Receipt) -> str | None:
+        """What an entry is filed under, so that no other run can use its key."""
+        return entries.key_digest(receipt.key) if receipt.key and receipt.key not in self.by_key else None
+
+    def _authenticate(self, entry: Entry) -> Record:
+        seq, signer = entry.row.seq, entry.receipt.issuer
+        is_agents = self.agent in (None, signer)
+        written = parse_timestamp(entry.timestamp)
+        record = Checker(self.trust, max(self.now(), written)).check(entry.receipt)
+        if record.fault or not record.signed:
+            cause = f"{record.fault.message} ({record.fault.code})" if record.fault else "it is not signed"
+            raise Altered(seq, f"is not accepted: {cause}")
+        if seq == 0 and not isinstance(entry.facts, Opened):
+            raise Altered(seq, "does not open the run")
+        if not is_agents and not isinstance(entry.facts, Decided | Resolved):
+            raise Altered(seq, f"was signed by {signer!r}, and only {self.agent!r} may write it")
+        if is_agents:
+            self.agent, self._latest = signer, max(self._latest, written)
+        return record
+
+    def _apply_to_run(self, entry: Entry) -> None:
+        facts = entry.facts
+        if isinstance(facts, Opened):
+            self.budget, self.deadline = facts.budget, facts.deadline
+            if entry.row.attached:
+                self.contract = Contract(parse_json(entry.row.attached))
+        elif isinstance(facts, Ended):
+            self._ended = self._ended or facts.how
+
+    def _apply_to_task(self, entry: Entry, record: Record, task: Task) -> None:
+        receipt, facts = entry.receipt, entry.facts
+        match facts:
+            case Attempted(step=step):
+                assert isinstance(receipt, Attempt)
+                operation = task.operation_for(_effect(receipt), task.steps.get(step or ""))
+                if operation is None:
+                    operation = Operation(receipt, task.steps.get(step or ""), self.contract)
+                    task.operations.append(operation)
+                self._add_attempt(receipt, record, operation)
+            case Answered() | Resolved():
+                self._take_in(entry, facts)
+            case Claimed():
+                task.claims.append(record)
+            case Requested(step=step, approver=approver):
+                approval = Approval(entry.id, task.id, step, _effect(receipt), approver)
+                self.approvals[entry.id] = task.approvals[step, approval.effect] = approval
+            case Decided():
+                self._decide(entry, facts, task)
+            case Checked():
+                task.checks[facts.name] = facts
+            case Repaired():
+                task.add_repair(entry, facts, _effect(receipt))
+            case Held():
+                task.holds.append(facts)
+
+    def _add_attempt(self, attempt: Attempt, record: Record, operation: Operation) -> None:
+        assert attempt.key is not None
+        task = self.tasks[operation.task_id]
+        operation.attempts.append(attempt)
+        operation.add(attempt, record)
+        operation.last_calls = ()
+        self.by_attempt[record.id] = operation
+        self.by_key.setdefault(attempt.key, attempt)
+        task.first_keys.setdefault(_effect(attempt), attempt.key)
+        task.by_effect.setdefault(_effect(attempt), operation)
+        if operation.step:
+            task.by_step.setdefault(operation.step.id, operation)
+
+    def _take_in(self, entry: Entry, facts: Answered | Resolved) -> None:
+        operation = self.by_attempt.get(facts.attempt)
+        if operation is None:
+            raise Altered(entry.row.seq, "answers no attempt of this run")
+        for receipt in entry.taken_in():
+            # A receipt that trust no longer accepts stays, and taints its task as it does for the verifier.
+            record = self.check(receipt)
+            if isinstance(facts, Resolved) and (record.fault or not record.signed or not _is_own(entry, receipt)):
+                raise Altered(entry.row.seq, f"holds a receipt that {entry.receipt.issuer!r} cannot give")
+            if isinstance(facts, Resolved) and receipt.state == "attempted":
+                if (receipt.key, receipt.effect) != (operation.attempt.key, operation.effect):
+                    raise Altered(entry.row.seq, "holds an attempt at another operation")
+                self._add_attempt(entries.as_attempt(receipt), record, operation)
+            else:
+                self._add_answer(receipt, record, operation)
+        if isinstance(facts, Answered):
+            operation.last_calls = facts.calls + facts.set_aside
+
+    def _add_answer(self, receipt: Receipt, record: Record, operation: Operation) -> None:
+        operation.add(receipt, record)
+        if is_pass(record):
+            # What really happened belongs to this operation too, so that nothing does it again.
+            task = self.tasks[operation.task_id]
+            if receipt.effect:
+                task.by_effect.setdefault(receipt.effect, operation)
+            for step in task.listed.matching(record) if task.listed else ():
+                task.by_step.setdefault(step.id, operation)
+        if record.chain:
+            self._chained.append(record)
+
+    def check_chains(self) -> None:
+        """Rules H1 and H2. A target may issue receipts that never reach the gate, so a gap is no fault."""
+        sound = [record for record in self._chained if record.fault is None]
+        status.check_chains(self._chained, partial=True)
+        for record in sound:
+            if record.fault and record.prior in self.by_attempt:
+                self.by_attempt[record.prior].forget_outcome()
+
+    def _decide(self, entry: Entry, facts: Decided, task: Task) -> None:
+        approval = self.approvals.get(facts.request)
+        signed = (entry.receipt.issuer, task.id, entry.receipt.effect)
+        if (
+            approval is None
+            or approval.state == "stale"
+            or signed != (approval.approver, approval.task_id, approval.effect)
+        ):
+            raise Altered(entry.row.seq, f"decides nothing that {entry.receipt.issuer!r} was asked to approve")
+        approval.state = "approved" if facts.approved else "denied"
+        if facts.approved:
+            task.to_approve_again.pop(approval.step, None)
+
+
+def _is_own(entry: Entry, receipt: Receipt) -> bool:
+    own = entry.receipt
+    return (receipt.issuer, receipt.run_id, receipt.task_id) == (own.issuer, own.run_id, own.task_id)
+
+
+def _effect(receipt: Receipt) -> Effect:
+    effect = receipt.effect
+    assert effect is not None
+    return effect
