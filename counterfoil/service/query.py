@@ -1,0 +1,111 @@
+"""`verify`'s options, as a query string gives them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast, get_args
+from urllib.parse import parse_qsl
+
+from counterfoil.api.verifier import Options, check_options
+from counterfoil.schema.times import to_instant
+from counterfoil.service.replies import Refused
+from counterfoil.verify.report import Requirement
+
+
+class Query(NamedTuple):
+    options: Options
+    accept_unsigned: bool = False
+    partial: bool = False
+
+
+class Parameter(NamedTuple):
+    """`read` raises ValueError. `schema` and `help` are for the OpenAPI description."""
+
+    read: Callable[[str], Any]
+    schema: dict[str, Any]
+    help: str
+
+
+def _text(value: str) -> str:
+    if not value:
+        raise ValueError("it is empty")
+    return value
+
+
+def _flag(value: str) -> bool:
+    if value.lower() not in ("true", "false"):
+        raise ValueError(f"it must be true or false, not {value!r}")
+    return value.lower() == "true"
+
+
+def _number(value: str) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        raise ValueError(f"{value!r} is not a number") from None
+
+
+def _time(value: str) -> str:
+    if value[-6:-5] == " ":
+        raise ValueError(f"{value!r} has a space before its offset; in a query, + is written %2B")
+    to_instant(value)
+    return value
+
+
+_TEXT = {"type": "string", "minLength": 1}
+_FLAG = {"type": "boolean", "default": False}
+
+PARAMETERS = {
+    "run": Parameter(_text, _TEXT, "Judge only this run."),
+    "task": Parameter(_text, {"type": "array", "items": _TEXT}, "Judge only this task. May be repeated."),
+    "at": Parameter(_time, {"type": "string", "format": "date-time"}, "Check as of this time, not now."),
+    "require": Parameter(_text, {"type": "string", "enum": list(get_args(Requirement))}, "What status 200 means."),
+    "max_false_completion": Parameter(
+        _number, {"type": "number", "minimum": 0, "maximum": 1}, "Instead of `require`: no rate may be above this."
+    ),
+    "accept_unsigned": Parameter(_flag, _FLAG, "Count evidence that nobody signed."),
+    "partial": Parameter(_flag, _FLAG, "An excerpt of a chain or a log is meant."),
+    "format": Parameter(_text, _TEXT, "Read the inputs as this format: a name from `/v1/formats`."),
+    "score": Parameter(_text, _TEXT, "The scorer whose verdict counts, where there are several."),
+    "pass_at": Parameter(_number, {"type": "number"}, "The least score that is a pass."),
+    "records": Parameter(_flag, _FLAG, "Also list each record, and what it proves."),
+}
+_RENAMED = {"run": "run_id", "task": "task_id"}
+_ELSEWHERE = {
+    **dict.fromkeys(("contract", "checkpoint", "map", "file"), "send it as a part of a multipart form"),
+    **dict.fromkeys(("trust", "key", "agent_key"), "trust comes from the server's own file"),
+}
+
+
+def read_query(query: bytes) -> Query:
+    """Raises `Refused` for anything that is not understood: an option that was ignored is a check that was skipped."""
+    if not query:
+        return Query({})
+    try:
+        pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
+    except UnicodeError:
+        raise Refused("bad_option", "the query is not UTF-8") from None
+    given: dict[str, Any] = {}
+    for name, text in pairs:
+        value, key = _read(name, text), _RENAMED.get(name, name)
+        if name == "task":
+            given.setdefault(key, []).append(value)
+        elif key in given:
+            raise Refused("bad_option", f"{name}: it may be given only once")
+        else:
+            given[key] = value
+    flags = given.pop("accept_unsigned", False), given.pop("partial", False)
+    options = cast(Options, given)
+    try:
+        check_options(options)
+    except ValueError as error:
+        raise Refused("bad_option", str(error)) from None
+    return Query(options, *flags)
+
+
+def _read(name: str, text: str) -> Any:
+    if name not in PARAMETERS:
+        hint = _ELSEWHERE.get(name, f"the options are {', '.join(PARAMETERS)}")
+        raise Refused("bad_option", f"there is no option {name!r}; {hint}")
+    try:
+        return PARAMETERS[name].read(text)
+    except ValueError as error:
+        raise Refused("bad_option", f"{name}: {error}") from None

@@ -1,0 +1,33 @@
+"""A checking process: it answers the jobs on its standard input until that closes.
+
+A thread would do for fairness only until one long parse held the interpreter, and could not be
+stopped. A process can be given a memory limit, and ended.
+"""
+
+import logging
+import pickle
+import signal
+import sys
+from contextlib import suppress
+
+from counterfoil.service.job import answer
+
+
+def main(max_memory: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which lets the work in hand finish
+    logging.disable()  # a library's warning may quote the input
+    _limit_memory(max_memory)
+    jobs, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the server has gone
+        while True:
+            pickle.dump(answer(pickle.load(jobs)), replies)
+            replies.flush()
+
+
+def _limit_memory(size: int) -> None:
+    if sys.platform == "linux":  # elsewhere the limit is missing, or is not kept
+        import resource
+
+        present, ceiling = resource.getrlimit(resource.RLIMIT_AS)
+        if present == resource.RLIM_INFINITY or size < present:
+            resource.setrlimit(resource.RLIMIT_AS, (size, ceiling))
