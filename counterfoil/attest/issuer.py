@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 from counterfoil.schema.body import CONFIRMING, PROFILE, RESULTS, TESTIMONY, Source, Stage
 from counterfoil.schema.effect import Effect
@@ -12,6 +12,9 @@ from counterfoil.schema.errors import malformed
 from counterfoil.schema.jws import Signer
 from counterfoil.schema.receipt import Attempt, Receipt
 from counterfoil.schema.times import format_timestamp, to_instant
+
+if TYPE_CHECKING:
+    from counterfoil.attest.log import Log
 
 R = TypeVar("R", bound=Receipt)
 
@@ -49,18 +52,28 @@ class Issuer:
     `source` says in what capacity it confirms. The default is testimony, which confirms nothing.
     With `chain=True`, its receipts for each run form a hash chain. One issuer may serve many
     threads. A receipt that the profile does not allow raises `Rejected`, and nothing is signed.
+
+    With a `log`, a receipt is returned only once the log holds it. A chain then continues from the
+    log's store, so that every process with this name, now or after a restart, adds to the same one.
     """
 
-    def __init__(self, name: str, key: Signer, *, source: Source = TESTIMONY, chain: bool = False) -> None:
+    def __init__(
+        self, name: str, key: Signer, *, source: Source = TESTIMONY, chain: bool = False, log: "Log | None" = None
+    ) -> None:
         if not isinstance(name, str) or not name:
             raise ValueError("an issuer needs a name")
         if not hasattr(key, "sign") or not hasattr(key, "public_key"):
             raise TypeError("an issuer needs a key, such as Key.load(path); no temporary key stands in")
         if source != TESTIMONY and source not in CONFIRMING:
             raise ValueError(f"source must be one of {', '.join((TESTIMONY, *CONFIRMING))}, not {source!r}")
+        if log is not None:
+            if not hasattr(log, "_issue"):
+                raise TypeError("log must be a Log, such as Log('log.db', trust=trust)")
+            log._checker()  # without trust it could append nothing: say so before anything is done that needs a receipt
         self.name = name
         self.key = key
         self.source = source
+        self._log = log
         self._heads: dict[str, tuple[int, str]] | None = {} if chain else None
         self._last_instant = 0
         self._lock = threading.Lock()
@@ -137,14 +150,34 @@ class Issuer:
         return self._sign(kind, body)
 
     def _sign(self, kind: type[R], body: dict[str, Any]) -> R:
+        if self._log is not None:
+            return self._sign_into(self._log, kind, body)
         with self._lock:
-            if "timestamp" not in body:
-                # The verdict takes an issuer's latest word, so its times must rise even if the clock steps back.
-                self._last_instant = max(time.time_ns() // 1000, self._last_instant + 1)
-                body["timestamp"] = format_timestamp(self._last_instant)
+            self._date(body)
             if self._heads is not None:
                 return self._sign_next(kind, body, self._heads)
         return kind.from_dict(body).signed_by(self.key)
+
+    def _date(self, body: dict[str, Any], after: int = 0) -> None:
+        if "timestamp" not in body:
+            # The verdict takes an issuer's latest word, so its times must rise even if the clock steps back.
+            self._last_instant = max(time.time_ns() // 1000, self._last_instant + 1, after + 1)
+            body["timestamp"] = format_timestamp(self._last_instant)
+
+    def _sign_into(self, log: "Log", kind: type[R], body: dict[str, Any]) -> R:
+        chain = None
+        if self._heads is not None:
+            chain = self.name, Receipt.from_dict({"timestamp": format_timestamp(0), **body}).run_id
+
+        def follow(last: Receipt | None) -> tuple[R, int]:
+            with self._lock:
+                self._date(body, last._instant if last else 0)
+            if chain:
+                link = last and last._members.chain
+                body["chain"] = {"id": chain[1], "seq": link.seq + 1 if link else 0, "prev": last and last.id}
+            return kind.from_dict(body).signed_by(self.key), self._last_instant
+
+        return log._issue(chain, follow)
 
     def _sign_next(self, kind: type[R], body: dict[str, Any], heads: dict[str, tuple[int, str]]) -> R:
         run_id = Receipt.from_dict(body).run_id

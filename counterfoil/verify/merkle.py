@@ -21,14 +21,33 @@ def node_hash(left: bytes, right: bytes) -> bytes:
     return sha256(b"\1" + left + right).digest()
 
 
+class Frontier:
+    """A tree that grows to the right. It keeps only the roots of its largest complete subtrees."""
+
+    def __init__(self, size: int = 0, subtrees: Subtrees | None = None) -> None:
+        self.size = size
+        self._peaks = _peaks(0, size, subtrees) if subtrees else []
+
+    def add(self, node: bytes, level: int = 0) -> list[bytes]:
+        """Add a leaf hash, or the root of 2^level leaves. Returns it and each node that it completes."""
+        self.size += 1 << level
+        nodes, count = [node], self.size >> level
+        while count % 2 == 0:
+            node, count = node_hash(self._peaks.pop(), node), count // 2
+            nodes.append(node)
+        self._peaks.append(node)
+        return nodes
+
+    def root(self) -> bytes:
+        return _join(self._peaks)
+
+
 def root_of_leaves(leaves: Iterable[bytes]) -> bytes:
     """The root over these leaf hashes, in logarithmic memory."""
-    peaks: list[bytes] = []
-    for count, node in enumerate(leaves, 1):
-        while count % 2 == 0:
-            node, count = node_hash(peaks.pop(), node), count // 2
-        peaks.append(node)
-    return _join(peaks)
+    frontier = Frontier()
+    for leaf in leaves:
+        frontier.add(leaf)
+    return frontier.root()
 
 
 def root_at(size: int, subtrees: Subtrees) -> bytes:
@@ -116,12 +135,16 @@ def _sides(index: int, last: int, proof: Sequence[bytes]) -> list[tuple[bytes, b
 
 
 def _span(start: int, end: int, subtrees: Subtrees) -> bytes:
+    return _join(_peaks(start, end, subtrees))
+
+
+def _peaks(start: int, end: int, subtrees: Subtrees) -> list[bytes]:
     peaks = []
     while start < end:
         level = (end - start).bit_length() - 1
         peaks.append(subtrees(level, start >> level))
         start += 1 << level
-    return _join(peaks)
+    return peaks
 
 
 def _join(peaks: list[bytes]) -> bytes:

@@ -4,6 +4,7 @@ import itertools
 import re
 import sqlite3
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -30,6 +31,8 @@ class Driver(Protocol):
     def definition(self, sql: str) -> str: ...
 
     def streaming_cursor(self, connection: Any) -> Any: ...
+
+    def insert(self, cursor: Any, table: str, rows: Sequence[Sequence[object]]) -> None: ...
 
 
 class SQLite:
@@ -75,6 +78,9 @@ class SQLite:
 
     def streaming_cursor(self, connection: sqlite3.Connection) -> sqlite3.Cursor:
         return connection.cursor()
+
+    def insert(self, cursor: sqlite3.Cursor, table: str, rows: Sequence[Sequence[object]]) -> None:
+        cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
@@ -135,3 +141,8 @@ class Postgres:
 
     def streaming_cursor(self, connection: Any) -> Any:
         return connection.cursor(f"counterfoil_{next(self._cursors)}")
+
+    def insert(self, cursor: Any, table: str, rows: Sequence[Sequence[object]]) -> None:
+        with cursor.copy(f"COPY {table} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)

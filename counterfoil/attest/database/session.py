@@ -15,6 +15,7 @@ from counterfoil.schema.errors import CannotCheck
 Row = tuple[Any, ...]
 _FORMATS = "CREATE TABLE IF NOT EXISTS counterfoil_formats (name TEXT PRIMARY KEY, version INTEGER NOT NULL)"
 _STREAM_ROWS = 256
+_writers: set[object] = set()  # each thread that is writing, with the lock that it holds
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,6 @@ class Database:
             else SQLite(self._store, create=create and layout is not None, read_only=layout is None)
         )
         self._pool = Pool(self._driver)
-        self._writer: int | None = None
         if layout is not None:
             try:
                 self._open(layout, create)
@@ -85,15 +85,16 @@ class Database:
         """
         if self._layout is None:
             raise RuntimeError("a database opened with no layout can only be read")
-        if self._writer == threading.get_ident():
-            raise RuntimeError("a write inside a write would wait for itself")
-        with self._pool.writing:
-            self._writer = threading.get_ident()
-            try:
-                with self._transaction(self._layout.name) as tx:
-                    yield tx
-            finally:
-                self._writer = None
+        # SQLite has one lock for the whole file.
+        writer = os.getpid(), threading.get_ident(), self._driver.file or (self._store, self._layout.name)
+        if writer in _writers:
+            raise RuntimeError(f"{self.name}: a write inside a write would wait for itself")
+        _writers.add(writer)
+        try:
+            with self._pool.writing, self._transaction(self._layout.name) as tx:
+                yield tx
+        finally:
+            _writers.discard(writer)
 
     @contextmanager
     def read(self) -> Iterator["Transaction"]:
@@ -164,6 +165,12 @@ class Transaction:
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self._cursor() as cursor:
             cursor.executemany(self._driver.statement(sql), rows)
+
+    def insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
+        """Add whole rows, in the quickest way that the store has."""
+        if rows:
+            with self._cursor() as cursor:
+                self._driver.insert(cursor, table, rows)
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         with self._cursor() as cursor:

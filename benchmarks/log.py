@@ -1,0 +1,135 @@
+"""What the log costs at ten thousand entries, and at a million.
+
+    python benchmarks/log.py [--entries N] [--store postgresql://...  --small-store postgresql://...]
+
+Only the receipts whose appending is timed are really signed and checked. The bulk of each log is
+written straight into its store, with real ids, hashes and sizes but one borrowed signature, since
+signing and checking a million would take minutes. The two logs take turns, so that both see the same noise.
+"""
+
+import argparse
+import itertools
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from random import Random
+
+from counterfoil import Effect, Issuer, Key, Log, Trust
+from counterfoil.attest.log import intake
+from counterfoil.schema.encoding import digest
+
+SMALL, BATCH, ROUNDS = 10_000, 10_000, 3
+LOG_KEY, SHOP_KEY = Key.generate(), Key.generate()
+TRUST = Trust.from_dict({"issuer": [{"name": "shop", "key": SHOP_KEY.did, "sources": ["target_system"]}]})
+SHOP = Issuer("shop", SHOP_KEY, source="target_system")
+NUMBERS = itertools.count()
+
+
+def receipt(run_id=None, task_id=None):
+    number = next(NUMBERS)
+    return SHOP.confirm(
+        run_id=run_id or f"timed-{number // 10}",
+        task_id=task_id or f"refund-{number}",
+        target=f"shop://refunds/{number}",
+        key=f"refund-{number}",
+        effect=Effect("refund", {"order": f"A-{number}", "amount": "12.50"}),
+    )
+
+
+def filled(store, size, memory):
+    """A log of `size` entries in runs of ten, and the ids of some of them."""
+    log = Log.create(store, origin="example.com/benchmark", key=LOG_KEY, trust=TRUST, memory=memory)
+    model = receipt("run-%(run)d", "task-%(task)d")
+    body, entry, ids = model.body, model.to_json(), []
+    for start in range(0, size, 50_000):
+        values = [{b"task": n, b"run": n // 10} for n in range(start, min(size, start + 50_000))]
+        batch = [intake.Admitted(digest(body % value), entry % value, None) for value in values]
+        log._store(batch, intake.Appended())
+        ids += [admitted.id for admitted in batch[::50]]
+    return log, ids
+
+
+def seconds(work, *arguments):
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+def drain(lines):
+    for _ in lines:
+        pass
+
+
+def export_peak(store):
+    """The peak memory in MB of a new process that exports the whole log. It needs Linux."""
+    code = (
+        "import counterfoil, sys; assert sum(1 for _ in counterfoil.Log(sys.argv[1]).export()) > 1;"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", code, store])) / 1024
+
+
+def bare_checks(tokens):
+    pairs = [(token.rpartition(".")[0].encode(), SHOP_KEY.sign(token.rpartition(".")[0].encode())) for token in tokens]
+    started = time.perf_counter()
+    assert all(SHOP_KEY.public_key.verifies(message, signature) for message, signature in pairs)
+    return time.perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--entries", type=int, default=1_000_000)
+    parser.add_argument("--store", help="an empty STORE for the large log; by default a temporary SQLite file")
+    parser.add_argument("--small-store", help="the same for the small log")
+    options = parser.parse_args()
+    sizes, random = (SMALL, options.entries), Random(0)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        stores = options.small_store or folder / "small.db", options.store or folder / "large.db"
+        logs, ids = zip(*map(filled, stores, sizes, (folder / "small", folder / "large")), strict=True)
+
+        def row(label, values):
+            print(f"{label:<52}{values[0]:>10,.2f}{values[1]:>12,.2f}{values[1] / values[0]:>8.2f}", flush=True)
+
+        def median_ms(measure, times):
+            turns = [[measure(which) for which in (0, 1)] for _ in range(times)]
+            return [1000 * statistics.median(column) for column in zip(*turns, strict=True)]
+
+        def checkpoint(which):
+            logs[which].append([receipt() for _ in range(10)])
+            return seconds(logs[which].checkpoint)
+
+        def run_export(which):
+            return seconds(lambda: drain(logs[which].export(f"run-{random.randrange(sizes[which] // 10)}")))
+
+        def per_entry(work):
+            return [1e6 * seconds(work, log) / log.size for log in logs]
+
+        print(f"{'Entries in the log':<52}{sizes[0]:>10,}{sizes[1]:>12,}{'ratio':>8}")
+        row("First checkpoint, us for each new entry", per_entry(Log.checkpoint))
+        row("Checkpoint after 10 new entries, ms", median_ms(checkpoint, 40))
+        row("Whole export, peak MB of the process", list(map(export_peak, stores)))
+        row("Proof file, ms", median_ms(lambda which: seconds(logs[which].prove, random.choice(ids[which])), 300))
+        row("One durable append, ms", median_ms(lambda which: seconds(logs[which].append, receipt()), 100))
+        row("First run export, us for each entry in the log", per_entry(lambda log: drain(log.export("run-0"))))
+        row("Later run export, ms", median_ms(run_export, 5))
+
+        shares, rates = ([], []), ([], [])
+        for _ in range(ROUNDS):
+            tokens = [receipt().token for _ in range(BATCH)]
+            bare = bare_checks(tokens)
+            for log, share, rate in zip(logs, shares, rates, strict=True):
+                taken = seconds(log.append, tokens)
+                share.append(bare / taken)
+                rate.append(BATCH / taken / 1000)
+        row(f"Appends in batches of {BATCH:,}, thousands a second", list(map(statistics.median, rates)))
+        row("  as a share of the bare signature-check rate", list(map(statistics.median, shares)))
+        for log in logs:
+            log.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""The log as a folder of static files (c2sp.org/tlog-tiles)."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from counterfoil.attest.log.files import make_folder, replace_file
+from counterfoil.attest.log.tree import Tree
+from counterfoil.verify.checkpoint import Checkpoint
+from counterfoil.verify.merkle import Frontier, leaf_hash, root_of_leaves
+
+_HEIGHT = 8
+_WIDTH = 1 << _HEIGHT
+
+
+def tile_path(level: int | str, index: int, width: int) -> str:
+    groups = f"{index:03,}".split(",")
+    name = "/".join([*(f"x{group:0>3}" for group in groups[:-1]), f"{groups[-1]:0>3}"])
+    return f"tile/{level}/{name}" + (f".p/{width}" if width < _WIDTH else "")
+
+
+def write_tiles(tree: Tree, folder: Path, published: int, checkpoint: Checkpoint) -> None:
+    """Add the tiles that `checkpoint` needs to a folder that has those of its first `published` entries."""
+    filled = []
+    for level, index, width, data in _tiles(tree, published, checkpoint):
+        path = folder / tile_path(level, index, width)
+        make_folder(path.parent)
+        replace_file(path, data)
+        if width == _WIDTH:
+            filled.append(path.with_name(f"{path.name}.p"))
+    for partials in filled:  # readers of an older checkpoint now fall back to the full tile
+        shutil.rmtree(partials, ignore_errors=True)
+
+
+def _tiles(tree: Tree, published: int, checkpoint: Checkpoint) -> Iterator[tuple[int | str, int, int, bytes]]:
+    """From the top down, so that each tile is checked against the root before it is written: tiles are cached."""
+    size = checkpoint.size
+    levels = range((size.bit_length() + _HEIGHT - 1) // _HEIGHT)[::-1]
+    partial, frontier = {}, Frontier()
+    for level in levels:
+        index, width = divmod(size >> level * _HEIGHT, _WIDTH)
+        partial[level] = _hashes(tree, level, index, width)
+        for node in partial[level]:
+            frontier.add(node, level * _HEIGHT)
+    tree.require_root(frontier, checkpoint.root)
+
+    parents: dict[int, bytes] = {}
+    for level in levels:
+        before, count = published >> level * _HEIGHT, size >> level * _HEIGHT
+        known: dict[int, bytes] = {}
+        for index in range(before // _WIDTH, -(-count // _WIDTH)) if count > before else ():
+            is_full = index < count // _WIDTH
+            hashes = _hashes(tree, level, index, _WIDTH) if is_full else partial[level]
+            if is_full and root_of_leaves(hashes) != parents[index]:
+                raise tree.damaged(f"the hashes of {tile_path(level, index, _WIDTH)} do not lead to the root")
+            if level == 0:
+                yield "entries", index, len(hashes), _entry_bundle(tree, index, hashes)
+            else:
+                known.update(enumerate(hashes, index * _WIDTH))
+            yield level, index, len(hashes), b"".join(hashes)
+        parents = known
+
+
+def _hashes(tree: Tree, level: int, index: int, width: int) -> list[bytes]:
+    nodes = range(index * _WIDTH, index * _WIDTH + width)
+    return tree.with_hashes(lambda subtrees: [subtrees(level * _HEIGHT, node) for node in nodes])
+
+
+def _entry_bundle(tree: Tree, index: int, leaves: list[bytes]) -> bytes:
+    start, parts = index * _WIDTH, []
+    for position, entry in tree.walk(tree.frontier(start), start + len(leaves)):
+        if leaf_hash(entry) != leaves[position - start] or len(entry) >= 1 << 16:
+            raise tree.damaged(f"entry {position} does not match its hashes, or is too long")
+        parts += [len(entry).to_bytes(2), entry]
+    return b"".join(parts)
