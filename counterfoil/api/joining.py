@@ -10,10 +10,13 @@ from msgspec import Struct
 
 from counterfoil.api.settings import PathLike, naming, parse_settings, read_bytes
 from counterfoil.schema.body import TESTIMONY, Name
+from counterfoil.schema.encoding import digest
 from counterfoil.schema.errors import CannotCheck
 from counterfoil.schema.settings import read_settings
 from counterfoil.verify.record import Record, unsigned_status
 from counterfoil.verify.report import Finding, Input
+
+_Task = tuple[str | None, str | None]  # a run and a task
 
 
 class _Row(Struct, forbid_unknown_fields=True, frozen=True):
@@ -64,16 +67,26 @@ class Map:
         for row in rows:
             by_id[row.id].append(row)
         unplaced = []
+        origins: dict[_Task, dict[_Task, list[Record]]] = defaultdict(lambda: defaultdict(list))
         for record in records:
-            matching = by_id.get(record.task_id, []) + by_id[None] if record.task_id else []
+            if record.task_id:
+                matching = by_id.get(record.task_id, []) + by_id[None]
+            else:  # what is too damaged to name a task taints the one that its file was given to
+                matching = by_id[None] if record.fault else []
             self._used.update(matching)
             run = next((row.run for row in matching if row.run), None)
             task = next((row.task for row in matching if row.task), None)
-            _move(record, run or record.run_id, task or record.task_id)
+            origin, destination = (record.run_id, record.task_id), (run or record.run_id, task or record.task_id)
+            if not record.signed:
+                origins[destination][origin].append(record)
+            _move(record, *destination)
             if not record.signed:
                 record.agent_id = next((row.agent for row in matching if row.agent), record.agent_id)
             if not (run or task):
                 unplaced.append(record)
+        with naming(self._name):
+            for destination, trials in origins.items():
+                _require_all_judged(destination, trials)
         return unplaced
 
     def unused(self) -> list[Finding]:
@@ -93,8 +106,25 @@ class Map:
 def _move(record: Record, run_id: str | None, task_id: str | None) -> None:
     if (run_id, task_id) != (record.run_id, record.task_id):
         record.run_id, record.task_id = run_id, task_id
+        # Two runs' files may say the very same thing. An attempt keeps its id, since its answer names it.
+        if not record.signed and not record.key:
+            record.id = digest(repr((record.id, run_id, task_id)).encode())
         if record.signed and record.status == "accepted":  # its signer never said that
             record.signed, record.status = False, unsigned_status(record.source)
+
+
+def _require_all_judged(destination: _Task, trials: Mapping[_Task, list[Record]]) -> None:
+    """Where one file's trials are made one task, a trial that passed must not cover for one that was never judged."""
+    stages = {
+        trial: {record.stage for record in records if record.source == "evaluator"} for trial, records in trials.items()
+    }
+    unjudged = sorted((trial for trial, said in stages.items() if not said & {"confirmed", "failed"}), key=repr)
+    if unjudged and any("confirmed" in said for said in stages.values()):
+        run_id, task_id = unjudged[0]
+        raise CannotCheck(
+            f"it makes the one task {destination[1]!r} of a trial that passed and of {task_id!r}"
+            f"{f' in the run {run_id!r}' if run_id else ''}, which has no verdict. Keep them apart"
+        )
 
 
 def require_one_run(records: Iterable[Record], inputs: Sequence[Input]) -> None:

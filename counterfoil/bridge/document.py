@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 _HEAD_BYTES = 64 * 1024
 _JSON_START = re.compile(rb'\s*(\{\s*("|\}|\Z)|\[\s*([\[{"\]]|\Z))')
+# A declaration, comments and processing instructions, then the first name: that of the document type or the root.
+_XML_START = re.compile(rb"(?>\s*(?:<\?.*?\?>|<!--.*?-->))*+\s*<(?:!DOCTYPE\s+)?([A-Za-z_][\w.:-]*)[\s/>\[]", re.DOTALL)
 _SAMPLED_ITEMS = 32
 
 
@@ -80,6 +82,12 @@ class Document:
     @property
     def looks_like_json(self) -> bool:
         return _JSON_START.match(self.head) is not None
+
+    @property
+    def xml_root(self) -> str | None:
+        """The name of its root element, if it starts as XML does."""
+        start = _XML_START.match(self.head)
+        return start[1].decode() if start else None
 
     def items(self) -> Iterator[Item]:
         """Stream the items from the start. Only one pass can be under way at a time."""

@@ -5,7 +5,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from counterfoil.schema.errors import malformed
+from counterfoil.schema.canonical import parse_json
+from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.schema.items import Item
 
 ATTEMPT_KEY, RECEIPT_KEY = "counterfoil/attempt", "counterfoil/receipt"
@@ -13,7 +14,8 @@ ATTEMPT_HEADER, RECEIPT_HEADER = "Counterfoil-Attempt", "Counterfoil-Receipt"
 
 _CARRIERS = frozenset({ATTEMPT_KEY, RECEIPT_KEY, ATTEMPT_HEADER.lower(), RECEIPT_HEADER.lower()})
 _WORD = re.compile(r"[A-Za-z0-9_.-]{100,}")
-_TOKEN = re.compile(r"(ey[\w-]{20,400})\.[\w-]+\.[\w-]{86}")
+_HEADER_START = re.compile(r"e[yw]")  # how base64url writes a brace
+_HEADER_CHARACTERS, _SIGNATURE_CHARACTERS = 400, 86
 
 
 def is_our_token(text: bytes) -> bool:
@@ -26,7 +28,7 @@ def find_receipts(value: object, position: int) -> Iterator[Item]:
 
     What stands under one of our keys must be a signed receipt, or a list of them. Elsewhere, as
     in a tool's result, only a whole token or a signed receipt object is picked up: a transcript
-    may quote anything.
+    may quote anything. A text that is JSON from end to end is searched as the value that it spells.
     """
     seen: set[bytes] = set()
     pending = [(value, False)]
@@ -43,6 +45,8 @@ def find_receipts(value: object, position: int) -> Iterator[Item]:
             found = [Item(position, b"", malformed("what stands under a Counterfoil key is not a token"))]
         elif isinstance(node, dict):
             pending += [(child, str(name).lower() in _CARRIERS) for name, child in reversed(node.items())]
+        elif isinstance(node, str) and (spelled := _spelled_by(node)):
+            pending.append((spelled, False))
         elif isinstance(node, str):
             found = [Item(position, token) for token in _tokens_in(node)]
         for item in found:
@@ -51,11 +55,32 @@ def find_receipts(value: object, position: int) -> Iterator[Item]:
                 yield item
 
 
+def _spelled_by(text: str) -> object:
+    """Frameworks store a tool's result as JSON text."""
+    if not text.startswith(("{", "[")) or '"counterfoil/' not in text:
+        return None
+    try:
+        return parse_json(text, strict=False)
+    except Rejected:
+        return None
+
+
 def _tokens_in(text: str) -> Iterator[bytes]:
-    for word in _WORD.findall(text) if "ey" in text else ():
-        for token in _TOKEN.finditer(word):
-            if b"counterfoil+jws" in _loosely(token[1].encode()):
-                yield token[0].encode()
+    """A token may touch other word characters, as after `key_` or an escaped line end."""
+    for word in _WORD.findall(text):
+        parts = word.split(".")
+        for before, body, after in zip(parts, parts[1:], parts[2:], strict=False):
+            if body and len(after) >= _SIGNATURE_CHARACTERS and (header := _header_ending(before)):
+                yield f"{header}.{body}.{after[:_SIGNATURE_CHARACTERS]}".encode()
+
+
+def _header_ending(text: str) -> str | None:
+    for start in _HEADER_START.finditer(text, max(0, len(text) - _HEADER_CHARACTERS)):
+        header = text[start.start() :]
+        decoded = _loosely(header.encode() + b"AAA")  # filled out, so that its last bytes are not lost
+        if decoded[1:].lstrip().startswith(b'"') and b"counterfoil+jws" in decoded:
+            return header
+    return None
 
 
 def _loosely(part: bytes) -> bytes:

@@ -1,3 +1,3 @@
 """Results that an evaluation harness writes."""
 
-MODULES = ("agentdojo",)
+MODULES = ("inspect", "agentdojo", "tau_bench", "swe_bench", "harbor", "junit", "aon")

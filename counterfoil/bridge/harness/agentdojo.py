@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from counterfoil.bridge.document import Value, as_shape
 from counterfoil.bridge.format import Format
+from counterfoil.bridge.harness.trial import Trial, note_undecided
 from counterfoil.bridge.reading import Reading
-from counterfoil.schema.body import TESTIMONY
+from counterfoil.schema.body import Name
 
 
 class _Message(Struct):
@@ -22,8 +23,8 @@ class _Message(Struct):
 
 
 class _Run(Struct):
-    suite_name: str
-    user_task_id: str
+    suite_name: Name
+    user_task_id: Name
     messages: list[_Message]
     pipeline_name: str | None = None
     attack_type: str | None = None
@@ -42,24 +43,20 @@ def _read_run(reading: Reading, value: Value) -> None:
     attack = [run.attack_type, run.injection_task_id] if run.attack_type else []
     name = "/".join(part for part in (run.pipeline_name, *attack) if part) or None
     # `evaluation_timestamp` has no zone, so no record here has a time.
-    where: dict[str, Any] = {"run": name, "task": task, "agent": run.pipeline_name}
+    trial = Trial(reading, f"agentdojo://{name}/{task}", run=name, task=task, agent=run.pipeline_name)
 
     last = run.messages[-1] if run.messages else None
     if last and last.role == "assistant" and not last.tool_calls and not run.error and last.text().strip():
-        reading.add("claimed", TESTIMONY, issuer=run.pipeline_name, claim=last.text(), implied=True, **where)
+        trial.claims(last.text())
     else:
-        reading.add("attempted", TESTIMONY, issuer=run.pipeline_name, claim="The run gave no answer.", **where)
+        trial.makes_no_claim("The run gave no answer.")
 
-    if run.utility is not None:
-        failure = f"the run broke off: {run.error}" if run.error else "utility is false"
-        reading.add(
-            "confirmed" if run.utility else "failed",
-            "evaluator",
-            target=f"agentdojo://{name}/{task}",
-            claim=f"utility is {str(run.utility).lower()}",
-            reason=None if run.utility else failure,
-            **where,
-        )
+    if run.utility is None:
+        note_undecided(reading, 1, "run", "ended before its checker ran")
+    elif run.error and not run.utility:
+        trial.is_judged(False, f"the run broke off: {run.error}")
+    else:
+        trial.is_judged(run.utility, f"utility is {str(run.utility).lower()}")
     reading.carry([message.content for message in run.messages if message.role == "tool"])
 
 

@@ -1,3 +1,3 @@
 """Transcripts of protocols and agent frameworks, which may carry our tokens."""
 
-MODULES: tuple[str, ...] = ()
+MODULES = ("mcp", "a2a", "autogen", "otel")

@@ -1,0 +1,86 @@
+"""What transcripts have in common: a tool is called, and receipts may travel with the call.
+
+A transcript is the agent's side of the story, so all that it says itself is testimony.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from counterfoil.bridge.reading import Reading
+from counterfoil.schema.body import TESTIMONY
+from counterfoil.schema.canonical import parse_json
+from counterfoil.schema.effect import Effect
+from counterfoil.schema.errors import Rejected
+from counterfoil.verify.effects import terms
+from counterfoil.verify.record import Record
+
+
+class Place(NamedTuple):
+    run: str | None
+    task: str
+
+
+def call_effect(tool: str, arguments: object) -> Effect:
+    """What a call tried. Arguments may be JSON text; any that a receipt could not hold are left out."""
+    try:
+        params = parse_json(arguments) if isinstance(arguments, str) else arguments
+        return Effect(tool, params if isinstance(params, dict) else None)
+    except Rejected:
+        return Effect(tool)
+
+
+def carried(reading: Reading, value: object) -> list[Record]:
+    """Check the receipts that travel in `value`, and return those that are accepted."""
+    before = len(reading.records)
+    reading.carry(value)
+    return [record for record in reading.records[before:] if record.status == "accepted"]
+
+
+def asked_for(sent: Sequence[Record]) -> Place | None:
+    """The task that a caller named, by sending a signed attempt with its request."""
+    return _one_place([record for record in sent if record.source == TESTIMONY and record.stage == "attempted"])
+
+
+def answered_by(received: Sequence[Record], effect: Effect) -> Place | None:
+    """The task of a receipt for this very call: the same action, and each of its arguments.
+
+    A receipt for anything else stays in its own task, or an old one could cover for a call that
+    did nothing. So does one for a call whose arguments are unknown.
+    """
+    tried = terms(effect.to_json())
+    return _one_place([record for record in received if effect.params and tried <= terms(record.effect)])
+
+
+def _one_place(records: Sequence[Record]) -> Place | None:
+    places = {Place(record.run_id, record.task_id) for record in records if record.task_id}
+    return places.pop() if len(places) == 1 else None
+
+
+def add_call(
+    reading: Reading,
+    place: Place,
+    effect: Effect | None,
+    *,
+    error: str | None = None,
+    returned: bool = True,
+    call_id: str | None = None,
+    agent: str | None = None,
+    issuer: str | None = None,
+    time: int | None = None,
+) -> None:
+    """A call that returned is only an attempt: an effect that was silently lost looks the same."""
+    reason = None if error is None else f"the call reported an error, and may still have taken effect: {error[:200]}"
+    reading.add(
+        "attempted" if error is None else "failed",
+        TESTIMONY,
+        run=place.run,
+        task=place.task,
+        agent=agent,
+        issuer=issuer or agent,
+        time=time,
+        effect=effect,
+        claim="The call failed." if reason else "The call returned." if returned else "The call was never answered.",
+        result=None if returned or reason else "unknown",
+        reason=reason,
+        refs={"tool_call_id": call_id} if call_id else None,
+    )
