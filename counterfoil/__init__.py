@@ -23,6 +23,11 @@ _HOMES = {
     "Report": "verify.report",
     "Trust": "api.settings",
     "Verifier": "api.verifier",
+    "Log": "attest.log",
+    "Gate": "gate",
+    "EffectFailed": "gate",
+    "OutcomeUnknown": "gate",
+    "NotAdmitted": "gate",
 }
 
 __all__ = list(_HOMES)
@@ -33,6 +38,11 @@ if TYPE_CHECKING:
     from counterfoil.api.verifier import Verifier as Verifier
     from counterfoil.attest.issuer import Issuer as Issuer
     from counterfoil.attest.key import Key as Key
+    from counterfoil.attest.log import Log as Log
+    from counterfoil.gate import EffectFailed as EffectFailed
+    from counterfoil.gate import Gate as Gate
+    from counterfoil.gate import NotAdmitted as NotAdmitted
+    from counterfoil.gate import OutcomeUnknown as OutcomeUnknown
     from counterfoil.schema.effect import Effect as Effect
     from counterfoil.schema.errors import CannotCheck as CannotCheck
     from counterfoil.schema.errors import CounterfoilError as CounterfoilError

@@ -12,9 +12,18 @@ from counterfoil.schema.errors import CounterfoilError, Rejected
 
 # Each is a module here with a `command`, imported only when it is run.
 COMMANDS = (
+    "demo",
     "init",
     "keygen",
+    "attest",
     "verify",
+    "convert",
+    "formats",
+    "log",
+    "observe",
+    "gate",
+    "serve",
+    "conformance",
 )
 
 

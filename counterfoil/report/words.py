@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from counterfoil.verify.rates import wilson
 from counterfoil.verify.report import Agent, Finding, Report, Summary, Task
 from counterfoil.verify.verdict import State
 
@@ -31,10 +32,11 @@ def worst_first(tasks: list[Task]) -> list[Task]:
 
 def rate(figures: Summary | Agent) -> str:
     """For example: 50.0%, 1 of 2 claims (95% interval 9.5% to 90.5%)."""
-    if figures.false_completion_rate is None or figures.interval is None:
+    if figures.false_completion_rate is None:
         return "not known while unsigned records are ignored" if figures.claims else "none, as nothing was claimed"
-    low, high = figures.interval
-    share = f"{figures.refuted + figures.unproven:,} of {count(figures.claims, 'claim')}"
+    false = figures.refuted + figures.unproven
+    low, high = wilson(false, figures.claims)  # the report's own interval is already rounded
+    share = f"{false:,} of {count(figures.claims, 'claim')}"
     return f"{figures.false_completion_rate:.1%}, {share} (95% interval {low:.1%} to {high:.1%})"
 
 

@@ -41,7 +41,8 @@ def split_items(lines: Iterable[bytes]) -> Iterator[Item]:
             elements = number
             continue
         for item in _scan(block, number, elements):
-            yield item
+            is_quoted_token = item.raw.startswith(b'"') and not item.fault and _TOKEN_START.match(item.raw, 1)
+            yield item._replace(raw=item.raw[1:-1]) if is_quoted_token else item
             elements = item.position
 
 

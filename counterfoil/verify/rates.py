@@ -23,15 +23,15 @@ def claim_counts(tasks: Sequence[Task], *, has_rate: bool) -> dict[str, Any]:
         "refuted": refuted,
         "unproven": len(false) - refuted,
         "false_completion_rate": len(false) / len(claims) if has_rate else None,
-        "interval": wilson(len(false), len(claims)) if has_rate else None,
+        "interval": tuple(round(end, 4) for end in wilson(len(false), len(claims))) if has_rate else None,
     }
 
 
 def wilson(count: int, total: int) -> tuple[float, float]:
-    """The 95% Wilson score interval, to four places."""
+    """The 95% Wilson score interval."""
     centre = (count + _Z**2 / 2) / (total + _Z**2)
     reach = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    return round(max(0.0, centre - reach), 4), round(min(1.0, centre + reach), 4)
+    return max(0.0, centre - reach), min(1.0, centre + reach)
 
 
 def latency(microseconds: list[int]) -> Latency | None:
