@@ -1,0 +1,201 @@
+"""Files as people really hand them over (R12, X2)."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from counterfoil import CannotCheck
+from counterfoil.api.workers import Workers
+from counterfoil.schema import limits
+from tests.support import NOW, REFUND, cli, codes, say, spawn, states, verify, write_trust
+
+RECEIPTS = [say("shop", "confirm", task_id=task, claim='é {"[\n', effect=REFUND) for task in "abc"]
+LINES = [receipt.to_json().decode() for receipt in RECEIPTS]
+OBJECTS = [receipt.to_dict() for receipt in RECEIPTS]
+DONE = dict.fromkeys("abc", "confirmed")
+LAYOUTS = {
+    "lines": "\n".join(LINES) + "\n",
+    "no final newline": "\n".join(LINES),
+    "blank lines": "\n\n  " + "\n \n\t".join(LINES) + "\n\n",
+    "run together": "".join(LINES),
+    "tokens": "\n".join(receipt.token for receipt in RECEIPTS),
+    "mixed": f"{RECEIPTS[0].token}\n{json.dumps(OBJECTS[1], indent=2)}\n{RECEIPTS[2].token}\n",
+    "array": json.dumps(OBJECTS),
+    "array of tokens": json.dumps([receipt.token for receipt in RECEIPTS], indent=1),
+    "indented array": json.dumps(OBJECTS, indent=4),
+    "array, one a line": "[\n" + ",\n".join(LINES) + "\n]",
+    "two arrays": json.dumps(OBJECTS[:1], indent=0) + "\n" + json.dumps(OBJECTS[1:]),
+    "indented objects": "\n".join(json.dumps(value, indent=2) for value in OBJECTS),
+    "flush left": "".join(json.dumps(value, indent=0) for value in OBJECTS),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_every_layout_gives_one_verdict(layout, encoding, newline):
+    report = verify([("run.txt", LAYOUTS[layout].replace("\n", newline).encode(encoding))])
+    assert (states(report), report.findings) == (DONE, [])
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_a_line_cut_at_any_byte_hides_no_other(place):
+    for cut in range(1, len(LINES[place])):
+        report = verify(["\n".join([*LINES[:place], LINES[place][:cut], *LINES[place + 1 :]])])
+        assert states(report) == {task: "confirmed" for task in "abc" if task != "abc"[place]}, cut
+        assert (report.exit_code, [(f.code, f.position) for f in report.findings]) == (3, [("malformed", place + 1)]), (
+            cut
+        )
+
+
+@pytest.mark.parametrize("layout", ["array", "indented array", "array, one a line"])
+def test_an_array_cut_at_any_byte_never_passes(layout):
+    text = LAYOUTS[layout]
+    assert all(verify([text[:cut]]).exit_code in (2, 3) for cut in range(len(text)))
+    report = verify([text[:-40]])
+    assert states(report) == {"a": "confirmed", "b": "confirmed"}
+    assert [(f.position, "cut off" in f.message) for f in report.findings] == [(3, True)]
+
+
+@pytest.mark.parametrize("stray", ["Starting run...", "{}", "null", '{"level": "info"}'])
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_stray_line_is_named_and_the_rest_are_judged(stray, place):
+    report = verify(["\n".join([*LINES[:place], stray, *LINES[place:]])])
+    assert (states(report), [(f.code, f.position) for f in report.findings]) == (DONE, [("malformed", place + 1)])
+
+
+def check(tmp_path, *paths):
+    """Verify beside a good file, whose tasks must be judged whatever else happens."""
+    (tmp_path / "good.jsonl").write_text(LAYOUTS["lines"])
+    result = cli("verify", *paths, tmp_path / "good.jsonl", "--trust", write_trust(tmp_path), "--at", NOW, "--json")
+    report = json.loads(result.stdout)
+    assert {task["task_id"]: task["state"] for task in report["tasks"]} == DONE
+    assert report["ok"] == (result.exit_code == 0)
+    return result.exit_code, report
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "code", "cause"),
+    [
+        (b"", 2, "unknown_format", "it is empty"),
+        (b"hello", 2, "unknown_format", "no format"),
+        (b'{"hello": 1}', 2, "unknown_format", "no format"),
+        (bytes(range(256)), 2, "unknown_format", "no format"),
+        (b"\x1f\x8b\x08", 2, "unknown_format", "gzip"),
+        (LINES[0][:30].encode(), 3, "malformed", "cut off"),
+        (LINES[0][:-30].encode(), 3, "malformed", "cut off"),
+        (RECEIPTS[0].token[:200].encode(), 3, "malformed", "three parts"),
+        (LINES[0].encode("cp1252").replace(b'"a"', b'"z"'), 3, "malformed", "not UTF-8"),
+        (json.dumps({**OBJECTS[0], "claim": "x" * 2_000_000}).encode(), 3, "too_large", "limit is 65,535"),
+        (b"[" * 100_000, 3, "too_large", "nested"),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
+)
+def test_a_bad_named_file(content, status, code, cause, tmp_path):
+    (tmp_path / "bad.json").write_bytes(content)
+    exit_code, report = check(tmp_path, tmp_path / "bad.json")
+    (finding,) = report["findings"]
+    assert (exit_code, finding["code"], finding["input"]) == (status, code, str(tmp_path / "bad.json"))
+    assert cause in finding["message"]
+
+
+def test_a_file_past_the_document_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "DOCUMENT_BYTES", 1000)
+    (tmp_path / "big.json").write_text(LAYOUTS["indented array"])
+    status, report = check(tmp_path, tmp_path / "big.json")
+    assert (status, [finding["code"] for finding in report["findings"]]) == (3, ["too_large"])
+
+
+def test_an_unreadable_path(tmp_path):
+    status, report = check(tmp_path, tmp_path / "absent.json")
+    assert (status, report["findings"][0]["message"]) == (2, "cannot read it: No such file or directory")
+
+
+def test_a_folder_skips_the_unknown_but_not_the_damaged(tmp_path):
+    folder = tmp_path / "run"
+    (folder / "deep").mkdir(parents=True)
+    (folder / "deep" / "receipts.log").write_text(LINES[0])
+    (folder / "notes.txt").write_text('{"cut": ')
+    (folder / "report.json").write_bytes(verify(RECEIPTS).to_json())
+    (folder / "loop").symlink_to(folder)
+    os.mkfifo(folder / "pipe.json")
+    status, report = check(tmp_path, folder)
+    assert (status, report["skipped"]) == (0, [str(folder / "notes.txt"), str(folder / "report.json")])
+    for content in ("", "hello", '{"cut": '):
+        (folder / "lost.jsonl").write_text(content)
+        assert check(tmp_path, folder)[0] == 3
+    (folder / "dangling").symlink_to(folder / "absent")
+    assert check(tmp_path, folder)[0] == 2
+
+
+def test_no_records_never_passes(tmp_path):
+    for inputs in ([], [tmp_path], [b"[]"]):
+        for require in ("confirmed", "claims", "authentic"):
+            report = verify(inputs, require=require)
+            assert (report.exit_code, "no_records" in codes(report)) == (2, True)
+
+
+def test_a_string_is_never_read_as_a_path(tmp_path):
+    (tmp_path / "good.jsonl").write_text(LAYOUTS["lines"])
+    assert "pass a pathlib.Path" in verify([str(tmp_path / "good.jsonl")]).findings[-1].message
+    assert verify(tmp_path / "good.jsonl").ok
+
+
+def test_a_name_that_is_not_text(tmp_path):
+    path = tmp_path / os.fsdecode(b"run-\xff.json")
+    path.write_text("{")
+    assert "run-\\udcff.json" in check(tmp_path, path)[1]["findings"][0]["input"]
+
+
+def test_workers_give_the_same_report(tmp_path):
+    lines = [say("shop", "confirm", task_id=f"t{n}").to_json() for n in range(1300)]
+    lines[1200] = lines[1200].replace(b"shop://", b"bank://")
+    (tmp_path / "many.jsonl").write_bytes(b"\n".join(lines))
+    arguments = ("verify", tmp_path / "many.jsonl", "--trust", write_trust(tmp_path), "--at", NOW, "--json", "--jobs")
+    alone, shared = spawn(*arguments, 1), spawn(*arguments, 2)
+    assert (alone.returncode, alone.stdout) == (shared.returncode, shared.stdout)
+    assert [(f["code"], f["position"]) for f in json.loads(shared.stdout)["findings"]] == [("bad_signature", 1201)]
+
+
+def die_on_the_second(batch):
+    return os._exit(1) if batch == [2] else batch
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_dead_worker_is_not_a_pass():
+    with Workers(2) as workers, pytest.raises(CannotCheck, match="worker process died"):
+        list(workers.map(die_on_the_second, [[1], [2], *[[3]] * 200]))
+
+
+@pytest.mark.parametrize("zone", ["UTC", "AAA-14", "BBB11"])
+def test_verdicts_need_no_network_home_or_local_zone(zone, tmp_path):
+    trap = (
+        "import sys\n"
+        "def refuse(event, arguments):\n"
+        "    if event.startswith('socket.'): raise SystemExit(event)\n"
+        "sys.addaudithook(refuse)\n"
+        "from counterfoil.cli import main; main()"
+    )
+    result = subprocess.run(
+        [
+            sys.executable,
+            "-c",
+            trap,
+            "verify",
+            "-",
+            "--trust",
+            write_trust(tmp_path),
+            "--at",
+            NOW,
+            "--json",
+            "--records",
+        ],
+        input=LAYOUTS["lines"].encode(),
+        capture_output=True,
+        env={"TZ": zone, "HOME": str(tmp_path / "absent")},
+    )
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert json.loads(result.stdout)["records"][0]["timestamp"] == OBJECTS[0]["timestamp"]
