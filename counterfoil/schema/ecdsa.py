@@ -24,6 +24,11 @@ def compress(key: ec.EllipticCurvePublicKey) -> bytes:
     return key.public_bytes(Encoding.X962, PublicFormat.CompressedPoint)
 
 
+def to_der(kind: str, point: bytes) -> bytes:
+    """The SubjectPublicKeyInfo."""
+    return load(kind, point).public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+
+
 def coordinates(kind: str, point: bytes) -> tuple[bytes, bytes]:
     both = load(kind, point).public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)[1:]
     return both[: len(both) // 2], both[len(both) // 2 :]

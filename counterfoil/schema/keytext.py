@@ -140,6 +140,11 @@ def _from_json(value: Any) -> list[ListedKey]:
         if value["keyval"].get("private"):
             raise ValueError(_PRIVATE)
         return _labelled(value["keyval"]["public"], value.get("keyid"))
+    if "tlogs" in value:  # a Sigstore trusted root: its logs alone, since a certificate authority vouches for anyone
+        return [
+            ListedKey(from_der(b64_decode(log["publicKey"]["rawBytes"])), log["baseUrl"].partition("://")[2])
+            for log in value["tlogs"]
+        ]
     if "public_key_hex" in value:
         return _labelled(value["public_key_hex"], value.get("key_id"))
     return [key for label, text in value.items() for key in _labelled(text, label)]

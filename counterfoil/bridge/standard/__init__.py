@@ -1,3 +1,3 @@
 """Standard envelopes, payment proofs and inclusion proofs."""
 
-MODULES: tuple[str, ...] = ()
+MODULES = ("dsse", "scitt", "cose", "x402", "l402", "erc8004", "merkletools")

@@ -1,0 +1,38 @@
+"""What the `formats` extra provides. Without it, a file that needs it does not pass."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from counterfoil.bridge.reading import Unreadable
+
+
+@contextmanager
+def needing_extra() -> Iterator[None]:
+    """Wraps an import."""
+    try:
+        yield
+    except ImportError as error:
+        raise Unreadable(
+            "missing_dependency",
+            f'it needs the module {error.name}; in a checkout of Counterfoil, run: pip install ".[formats]"',
+        ) from None
+
+
+def keccak(data: bytes) -> bytes:
+    """Ethereum's hash. It is not hashlib's sha3_256, which pads differently."""
+    with needing_extra():
+        from Crypto.Hash import keccak
+
+    return keccak.new(data=data, digest_bits=256).digest()
+
+
+def recover_key(digest: bytes, signature: bytes, recovery_id: int) -> bytes | None:
+    """The compressed secp256k1 key under which r and s sign `digest`. Nearly any input has one."""
+    with needing_extra():
+        import coincurve
+
+    try:
+        key = coincurve.PublicKey.from_signature_and_message(signature + bytes([recovery_id]), digest, hasher=None)
+    except ValueError:
+        return None
+    return key.format()

@@ -1,0 +1,247 @@
+"""x402 payments: the unsigned settlement response, and the offers and receipts that a seller signs.
+
+Anyone can write a settlement response, so it is testimony. A signed receipt shows that the seller
+was paid for a URL. It has no amount, and says nothing of what was delivered.
+"""
+
+import re
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, to_builtins
+
+from counterfoil.bridge.document import Document, as_shape
+from counterfoil.bridge.format import Format
+from counterfoil.bridge.reading import Reading, Signed, instant
+from counterfoil.bridge.standard import eip712
+from counterfoil.bridge.standard.credentials import redact
+from counterfoil.bridge.standard.spelling import any_base64, has_header, header_lines
+from counterfoil.schema.body import TESTIMONY, Name, Stage
+from counterfoil.schema.canonical import parse_json
+from counterfoil.schema.effect import Effect
+from counterfoil.schema.encoding import b64u_decode, base58_encode
+from counterfoil.schema.errors import Rejected, malformed
+from counterfoil.schema.keys import Kind, PublicKey
+
+# The payment itself travels in other headers. It is a bearer credential, and is never read.
+_HEADERS = ("payment-response", "x-payment-response", "payment-required")
+_JWS = re.compile(rb"(e[yw][\w-]+)\.(e[yw][\w-]+)\.[\w-]*")
+_KINDS: dict[str, Kind] = {"EdDSA": "Ed25519", "Ed25519": "Ed25519", "ES256": "P-256", "ES256K": "secp256k1"}
+# Version 1 gave networks nicknames, and a receipt for the same payment never does.
+_NETWORKS = {
+    "base": "eip155:8453",
+    "base-sepolia": "eip155:84532",
+    "avalanche": "eip155:43114",
+    "avalanche-fuji": "eip155:43113",
+    "polygon": "eip155:137",
+    "polygon-amoy": "eip155:80002",
+}
+
+_Seconds = Annotated[int, Meta(ge=0)]
+
+
+# The fields of these two are in the order of their EIP-712 types, and the defaults are what is signed.
+class _Receipt(Struct, rename="camel"):
+    version: Literal[1]
+    network: Name
+    resource_url: Name
+    payer: Name
+    issued_at: _Seconds
+    transaction: str = ""
+
+
+class _Offer(Struct, rename="camel"):
+    version: Literal[1]
+    resource_url: Name
+    scheme: Name
+    network: Name
+    asset: Name
+    pay_to: Name
+    amount: Name
+    valid_until: _Seconds = 0
+
+
+class _Signed(Struct):
+    format: Literal["jws", "eip712"]
+    signature: str
+    payload: dict[str, Any] | None = None
+
+
+class _Settlement(Struct, rename="camel"):
+    success: bool
+    transaction: str
+    network: Name
+    payer: str | None = None
+    error_reason: str | None = None
+
+
+def _detect(document: Document) -> bool:
+    if token := _JWS.match(document.head):
+        payload = any_base64(token[2].decode(), "the payload")
+        return b'"resourceUrl"' in payload and b'"network"' in payload
+    if has_header(document, rb"(x-)?payment-(response|required): *ey"):
+        return True
+    return any(_is_settlement(value) or _is_terms(value) or _loose(value) for value in document.sample)
+
+
+def _is_settlement(value: dict[str, Any]) -> bool:
+    return all(name in value for name in ("success", "transaction", "network"))
+
+
+def _is_terms(value: dict[str, Any]) -> bool:
+    return "x402Version" in value and "accepts" in value
+
+
+def _loose(value: dict[str, Any]) -> list[Any]:
+    """Signed objects that were saved alone, or as members of a wrapper: the extension's place in a message may move."""
+    nodes = (node for node in (value, *value.values()) if isinstance(node, dict))
+    return [node for node in nodes if node.get("format") in ("jws", "eip712") and "signature" in node]
+
+
+def _read(reading: Reading) -> None:
+    document = reading.document
+    if document.looks_like_json:
+        reading.each(lambda value: _read_object(reading, value.parse(strict=True)))
+    elif _JWS.match(document.head):
+        reading.each(lambda value: _read_signed(reading, {"format": "jws", "signature": value.raw.decode()}, None))
+    else:
+        for number, name, text in header_lines(document):
+            if name in _HEADERS:
+                with reading.at(number):
+                    _read_object(reading, parse_json(any_base64(text, f"the header {name}")))
+
+
+def _read_object(reading: Reading, value: Any) -> None:
+    members = as_shape(value, dict[str, Any])
+    extension = (members.get("extensions") or {}).get("offer-receipt", {}).get("info", {})
+    if _is_terms(members):
+        offers = as_shape(extension.get("offers", []), list[Any])
+        for offer in offers:
+            _read_signed(reading, offer, _Offer)
+        if not offers:
+            reading.add("claimed", TESTIMONY, task=None, claim="terms of payment")
+    elif "success" not in members and (loose := _loose(members)):
+        for signed in loose:
+            _read_signed(reading, signed, None)
+    else:
+        _read_settlement(reading, as_shape(members, _Settlement), extension.get("receipt"))
+
+
+def _read_settlement(reading: Reading, settlement: _Settlement, receipt: Any) -> None:
+    network = _NETWORKS.get(settlement.network, settlement.network)
+    task = _read_signed(reading, receipt, _Receipt) if receipt is not None else None
+    if task and not settlement.success:
+        raise malformed("the settlement says that it failed, yet it carries a receipt")
+    is_pending = settlement.error_reason == "settlement_pending"
+    stage: Stage = "confirmed" if settlement.success else "attempted" if is_pending else "failed"
+    reading.add(
+        stage,
+        TESTIMONY,
+        task=task or _task(network, settlement.transaction or f"{settlement.payer or 'unknown'}/unsent"),
+        target=f"{network}/{settlement.transaction}" if settlement.transaction else None,
+        claim=f"the payment {'was settled' if settlement.success else 'is pending' if is_pending else 'failed'}",
+        implied=settlement.success,
+        reason=None if settlement.success else settlement.error_reason,
+        evidence_type="payment",
+        refs={"payer": settlement.payer} if settlement.payer else None,
+    )
+
+
+def _read_signed(reading: Reading, value: Any, shape: type[_Receipt | _Offer] | None) -> str | None:
+    """Returns the task, if it is a receipt. No `typ` tells the two apart: go by place or, failing that, by fields."""
+    envelope = as_shape(value, _Signed)
+    # In the JWS form, a `payload` member beside the token is signed by nobody.
+    payload, signed = _open_jws(reading, envelope.signature) if envelope.format == "jws" else (envelope.payload, None)
+    members = as_shape(payload, dict[str, Any])
+    said = as_shape(members, shape or (_Offer if "payTo" in members or "amount" in members else _Receipt))
+    signed = signed or _eip712_signer(reading, said, envelope.signature)
+    if isinstance(said, _Receipt):
+        return _add_receipt(reading, said, signed)
+    url = redact(said.resource_url)
+    claim = f"{url} is offered for {said.amount} of {said.asset} on {said.network}, paid to {said.pay_to}"
+    reading.add("claimed", TESTIMONY, task=None, target=url, claim=claim, signed=signed)
+    return None
+
+
+def _add_receipt(reading: Reading, receipt: _Receipt, signed: Signed) -> str:
+    url, time = redact(receipt.resource_url), instant(receipt.issued_at)
+    if time is None:
+        raise malformed("issuedAt is not a time in Unix seconds")
+    occasion = receipt.transaction or f"{receipt.payer}/{receipt.issued_at}"
+    task = _task(receipt.network, occasion)
+    by_payer = signed.entry is not None and _is_account(signed.entry.key, receipt.payer)
+    if by_payer:
+        reading.note("the payer signed this receipt, so it says nothing for the seller")
+    reading.add(
+        "confirmed",
+        TESTIMONY if by_payer else "target_system",
+        task=task,
+        target=f"{url}#{occasion}",
+        time=time,
+        claim=f"{receipt.payer} paid for {url}",
+        evidence_type="payment",
+        effect=Effect("pay", {"network": receipt.network, "payer": receipt.payer, "resource": url}),
+        signed=signed,
+    )
+    return task
+
+
+def _task(network: str, payment: str) -> str:
+    # A hex transaction hash may be written in either case.
+    return f"x402:{network}/{payment.lower() if re.fullmatch('0x[0-9a-fA-F]+', payment) else payment}"
+
+
+def _is_account(key: PublicKey, payer: str) -> bool:
+    """`payer` is an Ethereum or a Solana address, perhaps after its network."""
+    account = payer.rpartition(":")[2]
+    if key.kind == "Ed25519":
+        return account == base58_encode(key.raw)
+    address = eip712.address_of(key)
+    return address is not None and account.lower() == "0x" + address.hex()
+
+
+def _open_jws(reading: Reading, token: str) -> tuple[Any, Signed]:
+    try:
+        header, payload, signature = map(b64u_decode, token.split("."))
+    except ValueError:
+        raise malformed("the signature is not a compact JWS") from None
+    members = as_shape(parse_json(header), dict[str, Any])
+    algorithm, key_id = members.get("alg"), members.get("kid")
+    if not isinstance(algorithm, str) or algorithm == "none" or not isinstance(key_id, str) or not key_id:
+        raise malformed("the JWS header must have `alg` and `kid`")
+    if "crit" in members:
+        raise Rejected("unsupported_profile", "the JWS header has `crit`, and no extension is known")
+    if algorithm not in _KINDS:
+        raise Rejected("unsupported_algorithm", f"its `alg` is {algorithm[:40]!r}, not one of {', '.join(_KINDS)}")
+    # Any other DID would have to be resolved, and that is never done, so it does not pick out a key.
+    did = key_id.partition("#")[0] if key_id.startswith("did:key:") else None
+    return parse_json(payload), reading.signature(
+        lambda entry: len(signature) == 64 and entry.key.verifies(token.rpartition(".")[0].encode(), signature),
+        named=lambda entry: entry.key.kind == _KINDS[algorithm] and did in (None, str(entry.key)),
+    )
+
+
+def _eip712_signer(reading: Reading, said: _Receipt | _Offer, signature: str) -> Signed:
+    name = "Receipt" if isinstance(said, _Receipt) else "Offer"
+    domain: eip712.Fields = {"name": f"x402 {name.lower()}", "version": "1", "chainId": 1}  # on every network
+    address = eip712.signer_address(domain, name, to_builtins(said), signature)
+    return reading.signature(
+        lambda entry: eip712.address_of(entry.key) == address,
+        named=lambda entry: entry.key.kind in ("address", "secp256k1"),
+    )
+
+
+FORMAT = Format(
+    name="x402",
+    detect=_detect,
+    read=_read,
+    title="x402 settlement response, offer or receipt",
+    signer="the seller, for a receipt or an offer (JWS or EIP-712); nobody, for a settlement response",
+    proves="the seller was paid for a URL; not how much, nor what it delivered",
+    run="none",
+    task="`x402:NETWORK/TRANSACTION`, or `PAYER/ISSUED_AT` in its place; an offer bears on no task",
+    agent="none",
+    claim="implied: a settlement response says `success`",
+    issuer="the trusted key or address that signed",
+    reference="`resourceUrl#TRANSACTION`",
+    suffixes=(".json", ".jsonl", ".jws"),
+)
