@@ -1,0 +1,208 @@
+"""Converting: among our three forms with no key, and between them and other formats only after checking."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from counterfoil.api import native
+from counterfoil.api.sources import Given, Source, list_sources
+from counterfoil.api.verifier import Options, Verifier, gather
+from counterfoil.bridge.document import Document
+from counterfoil.schema.errors import CannotCheck, CounterfoilError, Rejected
+from counterfoil.schema.items import Item
+from counterfoil.schema.receipt import Receipt
+from counterfoil.verify.judge import TaskKey, judge
+from counterfoil.verify.record import Record
+from counterfoil.verify.report import Finding, Report
+
+if TYPE_CHECKING:
+    from counterfoil.attest.issuer import Issuer
+
+Target = Literal["json", "token", "cbor", "dsse", "cose", "aon", "erc-8004"]
+
+FORMS: dict[Target, Callable[[Receipt], bytes]] = {
+    "json": lambda receipt: receipt.to_json() + b"\n",
+    "token": lambda receipt: receipt.token.encode() + b"\n",
+    "cbor": Receipt.to_cbor,
+}
+ENVELOPES, VERDICTS, BINARY = ("dsse", "cose"), ("aon", "erc-8004"), ("cbor", "cose")
+_NEEDS_SIGNATURE = "is unsigned, and only a signed receipt has a token form; sign it with --sign NAME=FILE"
+
+
+class Refused(CounterfoilError):
+    """The inputs have faults that `verify` would report. Nothing is converted, since the rest could mislead."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        super().__init__("nothing was converted")
+        self.findings = findings
+        self.exit_code = 2 if any(finding.level == "unchecked" for finding in findings) else 3
+
+
+class Converted(Struct):
+    chunks: list[bytes]
+    warnings: list[str] = field(default_factory=list)
+
+
+def change_form(inputs: Sequence[Given], to: Target) -> Converted | None:
+    """Loose receipts in another form, with no signature checked. None if there is any other kind of input."""
+    chunks, findings = [], []
+    for source in list_sources(inputs)[0]:
+        try:
+            with source.open() as stream:
+                document = Document(source.name, stream)
+                kind = native.recognise(document)
+                if kind != "receipts" and kind != "cbor":
+                    return None
+                for item in native.receipt_items(document, kind):
+                    try:
+                        chunks.append(_in_form(item, source.name, to))
+                    except Rejected as fault:
+                        findings.append(Finding(fault.code, "rejected", fault.message, source.name, item.position))
+        except (OSError, Rejected):
+            return None  # checking reports it, in the words that `verify` uses
+    if findings:
+        raise Refused(findings)
+    return Converted(chunks) if chunks else None
+
+
+def _in_form(item: Item, name: str, to: Target) -> bytes:
+    if item.fault:
+        raise item.fault
+    receipt = Receipt.from_token(item.raw) if re.match(rb"e[^.]*\.", item.raw) else Receipt.from_json(item.raw)
+    if to == "token" and receipt.signature is None:
+        raise CannotCheck(f"{name}:{item.position}: it {_NEEDS_SIGNATURE}")
+    return FORMS[to](receipt)
+
+
+def convert(
+    verifier: Verifier, inputs: Sequence[Given], to: Target, options: Options, signer: "Issuer | None" = None
+) -> Converted:
+    """Check the inputs as `verify` does, and say what they state as `to`. Each input must bear reading twice."""
+    # Imported here so that changing a receipt's form loads no bridge.
+    from counterfoil.api.restating import Restater, require_no_gain
+
+    gathered, question = gather(verifier, inputs, {**options, "records": True})
+    report = judge(gathered, replace(question, records=False))
+    _require_sound(report, signer is not None)
+    warnings = [f"{finding.input}: {finding.message}" for finding in report.findings if _is_worth_saying(finding)]
+    if report.skipped:
+        warnings.append(f"files of no known format were skipped: {len(report.skipped)}, such as {report.skipped[0]}")
+    if of_no_task := sum(record.task_id is None for record in gathered.records):
+        warnings.append(f"records that bear on no task were left out: {of_no_task}")
+
+    records = _distinct(record for record in gathered.records if record.task_id is not None)
+    if not records:
+        raise CannotCheck("no record in the inputs bears on a task, so there is nothing to convert")
+    tasks: dict[TaskKey, list[Record]] = defaultdict(list)
+    for record in records:
+        tasks[_task_of(record)].append(record)
+    restater = Restater(_origins(report, inputs), question.now, signer, keep_signed=to not in FORMS)
+    restated = {}
+    for key, of_task in tasks.items():
+        restated[key] = restater.restate(of_task)
+        warnings += require_no_gain(of_task, restated[key], vouched=signer is not None)
+
+    receipts = list(dict.fromkeys(restated[_task_of(record)][record.id] for record in records))
+    if to in FORMS:
+        if unsigned := next((r for r in receipts if to == "token" and r.signature is None), None):
+            raise CannotCheck(f"a record of the task {unsigned.task_id!r} {_NEEDS_SIGNATURE}")
+        _require_no_credential(receipt for receipt in receipts if "source_digest" in receipt.refs)
+        return Converted(list(map(FORMS[to], receipts)), warnings)
+    _require_no_credential(receipts)
+    if to in VERDICTS:
+        by_task = {key: list(by_id.values()) for key, by_id in restated.items()}
+        return Converted(list(_verdicts(to, report, by_task, warnings)), warnings)
+    return Converted(_envelopes(to, receipts, signer, question.now), warnings)
+
+
+def _require_sound(report: Report, signing: bool) -> None:
+    if faults := [finding for finding in report.findings if finding.level in ("unchecked", "rejected")]:
+        raise Refused(faults)
+    if signing and report.summary.ignored:
+        first = next(finding.input for finding in report.findings if finding.code == "unsigned_evidence")
+        raise CannotCheck(
+            f"{first}: it holds unsigned evidence, and --sign would vouch for it in your name; "
+            "add --accept-unsigned if you trust where it came from"
+        )
+
+
+def _is_worth_saying(finding: Finding) -> bool:
+    return finding.level == "note" and finding.code != "unsigned_evidence"
+
+
+def _task_of(record: Record) -> TaskKey:
+    return record.run_id, record.task_id or ""
+
+
+def _distinct(records: Iterable[Record]) -> list[Record]:
+    """Copies count once, and a signed copy is the better one. A map may give two copies to two tasks."""
+    best: dict[tuple[TaskKey, str], Record] = {}
+    for record in records:
+        if record.signed or (_task_of(record), record.id) not in best:
+            best[_task_of(record), record.id] = record
+    return list(best.values())
+
+
+def _origins(report: Report, inputs: Sequence[Given]) -> list[dict[str, str]]:
+    digests = {source.name: _digest_of(source) for source in list_sources(inputs)[0]}
+    return [{"source_format": str(read.format), "source_digest": digests[read.name]} for read in report.inputs]
+
+
+def _digest_of(source: Source) -> str:
+    hasher = hashlib.sha256()
+    with source.open() as stream:
+        stream.seek(0)
+        while block := stream.read(1 << 20):
+            hasher.update(block)
+    return "sha256:" + hasher.hexdigest()
+
+
+def _require_no_credential(receipts: Iterable[Receipt]) -> None:
+    """Free text from other formats was cleaned. What is signed, or names something, cannot be."""
+    from counterfoil.bridge.standard.credentials import redact
+
+    for receipt in receipts:
+        text = receipt.body.decode()
+        if redact(text) != text:
+            raise CannotCheck(
+                f"a record of {receipt.issuer!r} for the task {redact(receipt.task_id)!r} holds a password or a bearer "
+                "token, which converting would pass on; have it issued again without"
+            )
+
+
+def _envelopes(to: Target, receipts: Sequence[Receipt], signer: "Issuer | None", now: int) -> list[bytes]:
+    from counterfoil.bridge.export.envelopes import to_cose, to_dsse
+
+    if signer is None:
+        raise CannotCheck(f"a {to} envelope needs a signer; give --sign NAME=FILE")
+    if to == "cose":
+        return [to_cose(receipt, signer.key, now) for receipt in receipts]
+    return [to_dsse(receipt, signer.key, now) + b"\n" for receipt in receipts]
+
+
+def _verdicts(
+    to: Target, report: Report, receipts: dict[TaskKey, list[Receipt]], warnings: list[str]
+) -> Iterator[bytes]:
+    from counterfoil.bridge.export.verdicts import to_aon, to_erc_8004
+    from counterfoil.bridge.reading import Unreadable
+    from counterfoil.bridge.standard.erc8004 import RESPONSES
+
+    tasks = [task for task in report.tasks if (task.run_id, task.task_id) in receipts]
+    if to == "erc-8004":  # the registry has no word for "not known yet", and 0 means failure
+        tasks = [task for task in tasks if task.state in RESPONSES]
+    written = {(task.run_id, task.task_id) for task in tasks}
+    if left := [task for task in report.tasks if (task.run_id, task.task_id) not in written]:
+        example = f"{left[0].task_id!r}, which is {left[0].state}: {left[0].why}"
+        if not tasks:
+            raise CannotCheck(f"no task has an outcome to report; one of them is {example}")
+        warnings.append(f"tasks with no outcome to report were left out: {len(left)}, such as {example}")
+    try:
+        for task in tasks:
+            yield (to_aon if to == "aon" else to_erc_8004)(task, receipts[task.run_id, task.task_id]) + b"\n"
+    except Unreadable as stop:
+        raise CannotCheck(f"--to {to}: {stop.fault.message}") from None

@@ -1,0 +1,149 @@
+"""Checked records, said again as receipts. Conversion never raises assurance, and `require_no_gain` sees to it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from counterfoil.attest.issuer import Issuer
+from counterfoil.bridge.standard.credentials import redact
+from counterfoil.schema.body import PROFILE, RESULTS, TESTIMONY, is_evidence_type
+from counterfoil.schema.effect import effect_from_canonical
+from counterfoil.schema.encoding import digest
+from counterfoil.schema.errors import CannotCheck, Rejected
+from counterfoil.schema.receipt import Receipt
+from counterfoil.schema.times import format_timestamp
+from counterfoil.verify.checker import Checker
+from counterfoil.verify.record import Record, unsigned_status
+from counterfoil.verify.trust import Trust
+from counterfoil.verify.verdict import Verdict
+
+UNNAMED_RUN = "unnamed"
+_MOST_CHARACTERS = 4000  # of a claim or a reason: an agent's last words can be longer than a receipt may be
+
+
+class Restater:
+    """`origins` gives the `refs` that name each input. With `keep_signed`, our own signed receipts stay as they are."""
+
+    def __init__(
+        self, origins: Sequence[Mapping[str, str]], now: int, signer: Issuer | None, *, keep_signed: bool
+    ) -> None:
+        self._origins, self._now, self._signer, self._keep_signed = origins, now, signer, keep_signed
+
+    def restate(self, records: Sequence[Record]) -> dict[str, Receipt]:
+        """The receipts for one task's records, by the id of the record."""
+        own_word = {objection.record.id for objection in Verdict(_accepted(records)).self_confirmations}
+        # A pass with no time replaces and answers nothing, so its time is supplied before whatever it might.
+        rivals = [record for record in records if record.source != TESTIMONY and record.stage != "confirmed"]
+        early = min(((self._now if r.time is None else r.time) - 1 for r in rivals), default=self._now)
+        receipts: dict[str, Receipt] = {}
+        # Attempts first, since a receipt that is said again has a new id, which its answers must name.
+        for record in sorted(records, key=lambda record: (record.stage != "attempted", record.time or 0)):
+            time = min(early, self._now) if record.stage == "confirmed" else self._now
+            try:
+                receipts[record.id] = self._receipt(record, time, receipts, record.id in own_word)
+            except Rejected as fault:
+                raise CannotCheck(f"a record of the task {record.task_id!r} cannot be a receipt: {fault}") from None
+        return receipts
+
+    def _receipt(self, record: Record, time: int, earlier: Mapping[str, Receipt], is_own_word: bool) -> Receipt:
+        """`time` is for a record that has none."""
+        original = Receipt.from_json(record.detail.receipt) if record.detail and record.detail.receipt else None
+        if original and self._can_stay(original, record):
+            return original
+        body = _native_body(original) if original else _foreign_body(record, time)
+        body["task_id"] = record.task_id
+        body["transition"]["run_id"] = record.run_id or UNNAMED_RUN
+        if record.prior:
+            body["transition"]["prior"] = earlier[record.prior].id if record.prior in earlier else _digest(record.prior)
+        # Under another name, or under none that is signed, the verdict could no longer tell who did the work.
+        if is_own_word:
+            body["proof_source"] = TESTIMONY
+        is_renamed_testimony = body["proof_source"] == TESTIMONY and (record.signed or self._signer)
+        if agent := record.agent_id or (record.issuer if is_renamed_testimony else None):
+            body["agent_id"] = agent
+        body["refs"] = {**body.get("refs", {}), **self._origins[record.input]}
+        if self._signer is None:
+            return Receipt.from_dict(body)
+        body["refs"]["source_issuer"] = body.pop("issuer")
+        return self._signer.sign(body)
+
+    def _can_stay(self, receipt: Receipt, record: Record) -> bool:
+        labels = (receipt.run_id, receipt.task_id, receipt.to_dict().get("agent_id"))
+        if labels != (record.run_id, record.task_id, record.agent_id):  # a map moved it
+            return False
+        if self._signer is None or (self._keep_signed and record.signed):
+            return True
+        signed_by = record.detail.signer if record.detail else None
+        return (record.issuer, signed_by) == (self._signer.name, str(self._signer.key.public_key))
+
+
+def require_no_gain(records: Sequence[Record], receipts: Mapping[str, Receipt], *, vouched: bool) -> Iterator[str]:
+    """Judge one task before and after. Raises if it gained, and yields a warning if its state is otherwise changed.
+
+    Receipts that nobody `vouched` for may be read with or without --accept-unsigned, so both are tried.
+    """
+    # These signatures were checked a moment ago, or made, so only the receipts' content matters here.
+    restated = [Checker(Trust(), 0).check(receipt) for receipt in receipts.values()]
+    restated = [replace(r, fault=None, status="accepted" if r.signed else unsigned_status(r.source)) for r in restated]
+    name = f"the task {records[0].task_id!r}"
+    had_unsigned = any(not record.signed and record.source != TESTIMONY for record in records)
+    accepting = Verdict(_accepted(records)), Verdict(_accepted(restated))
+    for before, after in [accepting] if vouched else [accepting, (Verdict(records), Verdict(restated))]:
+        if after.state == "confirmed" != before.state:
+            raise CannotCheck(f"{name} is {before.state}, and would be confirmed once converted: {before.why}")
+        if after.support == "witnessed" != before.support and not had_unsigned:
+            raise CannotCheck(f"{name} has {before.support} support, and would be witnessed once converted")
+    before, after = accepting
+    if after.state != before.state:
+        yield f"{name} is {before.state}, but {after.state} once converted: {after.why}"
+
+
+def _accepted(records: Sequence[Record]) -> list[Record]:
+    return [replace(record, status="accepted") for record in records]
+
+
+def _native_body(receipt: Receipt) -> dict[str, Any]:
+    """A chain is its first issuer's, and links the old ids."""
+    return {name: value for name, value in receipt.to_dict().items() if name not in ("signature", "chain")}
+
+
+def _foreign_body(record: Record, time: int) -> dict[str, Any]:
+    detail, stage = record.detail, record.stage or "claimed"
+    refs = {name: _shortened(value) for name, value in (detail.refs if detail else {}).items()}
+    supplied = [name for name, value in (("run_id", record.run_id), ("timestamp", record.time)) if value is None]
+    if supplied:
+        refs["supplied"] = " ".join(supplied)
+    if record.implied:
+        refs["implied_claim"] = "true"
+    body: dict[str, Any] = {
+        "profile": PROFILE,
+        "claim": _shortened(detail.claim if detail else ""),
+        "evidence_type": record.evidence_type if is_evidence_type(record.evidence_type) else "statement",
+        "proof_source": record.source,
+        "target_reference": record.target,
+        "validation_result": detail.result if detail else RESULTS[stage][0],
+        "timestamp": format_timestamp(time if record.time is None else record.time),
+        "issuer": record.issuer,
+        "transition": {"to": stage},
+        "refs": refs,
+    }
+    optional = {
+        "idempotency_key": record.key,
+        "task_hash": record.task_hash and _digest(record.task_hash),
+        "effect": record.effect and effect_from_canonical(record.effect).to_dict(),
+        "reason": record.reason and _shortened(record.reason),
+    }
+    return body | {name: value for name, value in optional.items() if value}
+
+
+def _digest(text: str) -> str:
+    """Foreign ids need not be digests, and ours must be. Equal ids stay equal."""
+    algorithm, _, digits = text.partition(":")
+    is_digest = algorithm == "sha256" and len(digits) == 64 and not digits.strip("0123456789abcdef")
+    return text if is_digest else digest(text.encode("utf-8", "replace"))
+
+
+def _shortened(text: str) -> str:
+    text = redact(text)
+    return text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + " [cut]"
