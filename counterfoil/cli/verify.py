@@ -4,10 +4,11 @@ import gc
 from typing import Any, get_args
 
 import click
+from msgspec.structs import replace
 
 from counterfoil.api.settings import Contract
 from counterfoil.api.verifier import Options, Verifier, check_options
-from counterfoil.cli import output
+from counterfoil.cli import output, report_files
 from counterfoil.cli.options import FILE, as_inputs, input_flags, input_options, load_trust, once, trust_flags
 from counterfoil.verify.report import Report, Requirement
 
@@ -26,6 +27,8 @@ from counterfoil.verify.report import Report, Requirement
 @click.option("--all", "everything", is_flag=True, help="Do not cut long tables.")
 @click.option("--jobs", type=click.IntRange(0), default=0, metavar="N", help="Processes to use. [default: all cores]")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@once("--html", type=FILE, metavar="FILE", help="Also write the report as one page, with a timeline for each task.")
+@once("--junit", type=FILE, metavar="FILE", help="Also write it as JUnit XML, with a test for each task.")
 @click.pass_context
 def command(context: click.Context, /, paths: tuple[str, ...], **flags: Any) -> None:
     """Say which tasks are really done, and on whose word.
@@ -33,18 +36,30 @@ def command(context: click.Context, /, paths: tuple[str, ...], **flags: Any) -> 
     A PATH is a file, a folder, or - for standard input. The exit status is 0 if the requirement
     is met, 1 if it is not, 2 if something could not be checked, and 3 if evidence was rejected.
     """
+    files = report_files.plan(flags["html"], flags["junit"], paths)
+    takes_output = any(str(file.path) == "-" for file in files)
+    if takes_output and flags["as_json"]:
+        raise click.UsageError("--json and a FILE of - both need standard output")
     gc.disable()  # records hold no cycles, and collecting among millions of them is slow
     try:
-        report = _verify(paths, flags)
+        with report_files.never_stale(files):
+            report = _verify(paths, flags)
+            for file in files:
+                output.write([file.render(report)], file.path)
+            if not takes_output:
+                _print(report if flags["records"] else replace(report, records=None), flags)
     finally:
         gc.enable()
+    context.exit(report.exit_code)
+
+
+def _print(report: Report, flags: dict[str, Any]) -> None:
     if flags["as_json"]:
         output.write([report.to_json(), b"\n"])
     else:
         from counterfoil.report.text import render_text
 
         output.show(render_text(report, everything=flags["everything"]))
-    context.exit(report.exit_code)
 
 
 def _verify(paths: tuple[str, ...], flags: dict[str, Any]) -> Report:
@@ -55,7 +70,7 @@ def _verify(paths: tuple[str, ...], flags: dict[str, Any]) -> Report:
         "require": flags["require"],
         "max_false_completion": flags["max_false_completion"],
         "checkpoint": flags["checkpoint"],
-        "records": flags["records"],
+        "records": flags["records"] or flags["html"] is not None,
     }
     try:
         check_options(options)

@@ -82,7 +82,8 @@ def _public_routes(trust: Callable[[], Trust], access: Access, limits: Limits) -
     async def description(request: Request) -> Response:
         from counterfoil.service.openapi import describe
 
-        return _json(describe(needs_token=not access.is_open, root=request.scope.get("root_path", "")))
+        servers = [{"url": request.scope.get("root_path") or "/"}]
+        return _json({**describe(needs_token=not access.is_open), "servers": servers})
 
     @routes.get("/health")
     async def health() -> Response:
