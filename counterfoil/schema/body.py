@@ -80,12 +80,16 @@ class Body(Struct, forbid_unknown_fields=True, gc=False):
 _decode = msgspec.json.Decoder(Body).decode
 
 
-def read_body(data: bytes) -> tuple[Body, int]:
-    """Check the members of a body given as JSON. Returns them, and the timestamp as an instant."""
+def read_body(data: bytes) -> Body:
+    """Check each member of a body given as JSON. `check_body` has the rules between them."""
     try:
-        body = _decode(data)
+        return _decode(data)
     except msgspec.ValidationError as error:
         raise malformed(explain(error)) from None
+
+
+def check_body(body: Body) -> int:
+    """Check the rules that no one member's type can state. Returns the timestamp as an instant."""
     stage = body.transition.to
     if body.validation_result not in RESULTS[stage]:
         allowed = " or ".join(map(repr, RESULTS[stage]))
@@ -100,7 +104,7 @@ def read_body(data: bytes) -> tuple[Body, int]:
     if body.chain is not UNSET and (body.chain.seq == 0) != (body.chain.prev is None):
         raise malformed("chain.prev must be null when chain.seq is 0, and only then")
     try:
-        return body, parse_timestamp(body.timestamp)
+        return parse_timestamp(body.timestamp)
     except ValueError as error:
         raise malformed(f"the timestamp {body.timestamp[:60]!r} is wrong: {error}") from None
 

@@ -21,18 +21,25 @@ class Signer(Protocol):
         """The 64-byte Ed25519 signature of `message`."""
 
 
-def sign_detached(body: bytes, signer: Signer) -> str:
-    header = _header_for(signer.public_key)
-    return (header + b".." + b64u_encode(signer.sign(header + b"." + b64u_encode(body)))).decode("ascii")
+Parts = tuple[str, bytes, bytes]  # the key id, the header as received, and the signature's 64 bytes
+
+
+def sign_detached(body: bytes, signer: Signer) -> tuple[str, Parts]:
+    """The `signature` member for a body, and its parts."""
+    key_id, header = _header_for(signer.public_key)
+    signature = signer.sign(header + b"." + b64u_encode(body))
+    if len(signature) != 64:
+        raise ValueError(f"an Ed25519 signature has 64 bytes, and the signer gave {len(signature)}")
+    return (header + b".." + b64u_encode(signature)).decode("ascii"), (key_id, header, signature)
 
 
 @lru_cache(256)
-def _header_for(key: PublicKey) -> bytes:
-    return b64u_encode(canonical({"alg": "EdDSA", "kid": key.thumbprint, "typ": _TYPE}))
+def _header_for(key: PublicKey) -> tuple[str, bytes]:
+    return key.thumbprint, b64u_encode(canonical({"alg": "EdDSA", "kid": key.thumbprint, "typ": _TYPE}))
 
 
-def read_detached(text: object) -> tuple[str, bytes, bytes]:
-    """Take a `signature` member apart: the key id, the header as received, and the 64 bytes."""
+def read_detached(text: object) -> Parts:
+    """Take a `signature` member apart."""
     if type(text) is not str or not text.isascii():
         raise malformed("signature must be a string of the form HEADER..SIGNATURE")
     header, dots, encoded = text.encode().partition(b"..")

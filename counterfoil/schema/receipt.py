@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import msgspec
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 from counterfoil.schema import limits
-from counterfoil.schema.body import PROFILE, Body, Source, Stage, read_body
+from counterfoil.schema.body import PROFILE, Body, Source, Stage, check_body, read_body
 from counterfoil.schema.canonical import (
     canonical,
     check_depth,
@@ -26,6 +26,14 @@ from counterfoil.schema.jws import Signer, read_detached, sign_detached
 
 _SIGNATURE_MEMBER = b',"signature":"%b"'
 _SIGNATURE_OVERHEAD = len(_SIGNATURE_MEMBER % b"")
+_UNDECIDED = (msgspec.MsgspecError, Rejected, RecursionError, ValueError)
+
+
+class _SignedBody(Body):
+    signature: str | UnsetType = UNSET
+
+
+_decode_signed = msgspec.json.Decoder(_SignedBody).decode
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
@@ -41,45 +49,67 @@ class Receipt:
     body: bytes
     signature: str | None
 
-    def __init__(self, body: bytes, signature: Any = UNSET) -> None:
-        # `body` must be canonical. The `from_` methods see to that, and are the way in.
-        self._members, self._instant = read_body(body)
-        self.body = body
+    def __init__(self, body: bytes, members: Body, signature: Any = UNSET) -> None:
+        # `body` must be the canonical bytes of `members`. The `from_` methods see to that, and are the way in.
+        self.body, self._members, self._instant = body, members, check_body(members)
         if signature is UNSET:
             self._jws = self.signature = None
         else:
-            self._jws = read_detached(signature)
-            self.signature = signature
-        _check_size(len(body), signature)
+            self._jws, self.signature = read_detached(signature), signature
+        if len(body) + len(self.signature or "") > limits.RECEIPT_BYTES - _SIGNATURE_OVERHEAD:
+            _check_size(len(body), self.signature)
+
+    # Each way in has a fast path, which accepts a plain, faultless receipt and leaves all else undecided.
+    # The thorough path then accepts what is unusual, or finds the first fault in the order of rule T4.
 
     @classmethod
     def from_json(cls, data: bytes | str) -> Self:
         """Read a JSON object in any layout."""
-        raw = data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
+        raw = data if isinstance(data, bytes) else data.encode("utf-8", "surrogatepass")
+        try:
+            members = _decode_signed(raw)
+            signature, members.signature = members.signature, UNSET
+            body = encode_plain(members)
+            if _is_plain(members) and _lost_nothing(raw, body, signature):
+                return cls(body, members, signature)
+        except _UNDECIDED:
+            pass
+        return cls._from_any_json(raw)
+
+    @classmethod
+    def from_token(cls, token: bytes | str) -> Self:
+        """Read a compact JWS."""
+        raw = token if isinstance(token, bytes) else token.encode("utf-8", "replace")
         _check_written_size(raw)
-        return cls._from_plain_json(raw) or cls._from_any_json(raw)
+        header, body, signed = split_token(raw)
+        signature = (header + b".." + signed).decode("latin-1")
+        try:
+            members = read_body(body)
+            if encode_plain(members) == body and _is_plain(members):
+                return cls(body, members, signature)
+        except _UNDECIDED:
+            pass
+        receipt = cls._from_any_json(body, signature)
+        if receipt.body != body:
+            raise malformed("the token's payload is not the body in canonical form (RFC 8785)")
+        return receipt
 
     @classmethod
     def from_dict(cls, value: Mapping[str, Any]) -> Self:
+        if is_plain(value, limits.RECEIPT_DEPTH) and isinstance(value, dict) and "signature" not in value:
+            try:
+                body = encode_plain(value)
+                return cls(body, read_body(body))
+            except _UNDECIDED:
+                pass
         if not isinstance(value, Mapping):
             raise malformed("a receipt must be a JSON object")
         members = dict(value)
         _check_outline(members)
         check_portable(members)
         signature = members.pop("signature", UNSET)
-        return cls(canonical(members), signature)
-
-    @classmethod
-    def from_token(cls, token: bytes | str) -> Self:
-        """Read a compact JWS."""
-        raw = token.encode("utf-8", "replace") if isinstance(token, str) else token
-        _check_written_size(raw)
-        header, body, signed = split_token(raw)
-        signature = (header + b".." + signed).decode("latin-1")
-        receipt = cls._from_plain_json(body, signature) or cls._from_any_json(body, signature)
-        if receipt.body != body:
-            raise malformed("the token's payload is not in canonical form (RFC 8785)")
-        return receipt
+        body = canonical(members)
+        return cls(body, read_body(body), signature)
 
     @classmethod
     def from_cbor(cls, data: bytes) -> Self:
@@ -88,25 +118,8 @@ class Receipt:
         return cls.from_dict(decode_one(data))
 
     @classmethod
-    def _from_plain_json(cls, raw: bytes, signature: Any = UNSET) -> Self | None:
-        """The fast path. It accepts a plain, faultless receipt, and leaves all else undecided."""
-        try:
-            members = _decode_object(raw)
-            quotes = 0
-            if signature is UNSET and "signature" in members:
-                signature, quotes = members.pop("signature"), 4
-            receipt = cls(encode_plain(members), signature)
-        except (msgspec.MsgspecError, Rejected, RecursionError, ValueError):
-            return None
-        # msgspec keeps only the last of two members with one name, and the quotation marks of
-        # the other are then missing. Only the escape \u0022 could make up for them.
-        if raw.count(b'"') != receipt.body.count(b'"') + quotes or b"\\u0022" in raw:
-            return None
-        return receipt if _is_plain(receipt._members) else None
-
-    @classmethod
     def _from_any_json(cls, raw: bytes, signature: Any = UNSET) -> Self:
-        """The thorough path, which finds the first fault in the order of rule T4."""
+        _check_written_size(raw)
         members = parse_json(raw, strict=False)
         if not isinstance(members, dict):
             raise malformed("a receipt must be a JSON object")
@@ -117,7 +130,11 @@ class Receipt:
 
     def signed_by(self, signer: Signer) -> Self:
         """The same body with `signer`'s signature, in place of any that it had."""
-        return type(self)(self.body, sign_detached(self.body, signer))
+        signed = object.__new__(type(self))
+        signed.body, signed._members, signed._instant = self.body, self._members, self._instant
+        signed.signature, signed._jws = sign_detached(self.body, signer)
+        _check_size(len(self.body), signed.signature)
+        return signed
 
     @property
     def id(self) -> str:
@@ -210,8 +227,8 @@ class Attempt(Receipt):
 
     __slots__ = ()
 
-    def __init__(self, body: bytes, signature: Any = UNSET) -> None:
-        super().__init__(body, signature)
+    def __init__(self, body: bytes, members: Body, signature: Any = UNSET) -> None:
+        super().__init__(body, members, signature)
         if self.state != "attempted":
             raise malformed(f"an attempt must say 'attempted', and this receipt says {self.state!r}")
 
@@ -237,6 +254,16 @@ def _is_plain(body: Body) -> bool:
     )
 
 
+def _lost_nothing(raw: bytes, body: bytes, signature: str | UnsetType) -> bool:
+    """Whether `raw`, which holds a plain value, has no duplicate name. msgspec silently keeps the last of two."""
+    # No spelling of a plain value is shorter than the canonical one, so this leaves no room for another member.
+    if len(raw) == len(body) + (0 if signature is UNSET else _SIGNATURE_OVERHEAD + len(signature)):
+        return True
+    # In any other layout, a dropped member takes its quotation marks with it. Only \u0022 could make up for them.
+    quotes = body.count(b'"') + (0 if signature is UNSET else 4)
+    return raw.count(b'"') == quotes and b"\\u0022" not in raw and len(raw) <= limits.ITEM_BYTES
+
+
 def _check_outline(members: dict[str, Any]) -> None:
     """The faults that outrank `malformed`: depth, size and another profile."""
     check_depth(members, limits.RECEIPT_DEPTH)
@@ -244,14 +271,14 @@ def _check_outline(members: dict[str, Any]) -> None:
         size = len(canonical(members))
     except Rejected:
         size = 0  # without canonical bytes it has no size, and is malformed
-    _check_size(size, UNSET)
+    _check_size(size, None)
     profile = members.get("profile")
     if isinstance(profile, str) and profile != PROFILE:
         raise Rejected("unsupported_profile", f"the profile is {profile[:60]!r}, not {PROFILE!r}")
 
 
-def _check_size(body: int, signature: Any) -> None:
-    size = body if signature is UNSET else body + _SIGNATURE_OVERHEAD + len(signature)
+def _check_size(body: int, signature: str | None) -> None:
+    size = body if signature is None else body + _SIGNATURE_OVERHEAD + len(signature)
     if size > limits.RECEIPT_BYTES:
         raise too_large(f"the receipt has {size:,} canonical bytes; the limit is {limits.RECEIPT_BYTES:,}")
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 SECOND = 1_000_000
 
@@ -19,8 +20,13 @@ def parse_timestamp(text: str) -> int:
 
 def format_timestamp(instant: int) -> str:
     """The shortest spelling that `parse_timestamp` reads as this instant."""
-    text = (_EPOCH + instant * _MICROSECOND).isoformat(timespec="microseconds")
-    return text[:26].rstrip("0").rstrip(".") + "Z"
+    second, fraction = divmod(instant, SECOND)
+    return f"{_whole_second(second)}.{fraction:06}".rstrip("0").rstrip(".") + "Z"
+
+
+@lru_cache(1)
+def _whole_second(second: int) -> str:
+    return (_EPOCH + timedelta(seconds=second)).isoformat()[:19]
 
 
 def to_instant(moment: datetime | str) -> int:

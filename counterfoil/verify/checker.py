@@ -1,6 +1,6 @@
 """From one receipt to one record: its form, its signature and its signer's rights (rules T4 to T6)."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from sys import intern
 from typing import Any
 
@@ -13,9 +13,12 @@ from counterfoil.schema.canonical import canonical, encode_plain, parse_json
 from counterfoil.schema.encoding import b64u_encode, digest
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.items import Item
+from counterfoil.schema.keys import PublicKey
 from counterfoil.schema.receipt import Receipt, split_token
 from counterfoil.verify.record import Detail, Fault, Record, unsigned_status
 from counterfoil.verify.trust import Trust
+
+_SignedPart = tuple[PublicKey, bytes, bytes]
 
 
 class _Effect(msgspec.Struct, gc=False):
@@ -29,26 +32,39 @@ class Checker:
     """Checks receipts against `trust` as of the instant `now`. It can be sent to another process."""
 
     def __init__(self, trust: Trust, now: int, *, detail: bool = False) -> None:
-        self._issuers = trust.by_thumbprint
+        self._issuers = {id: entry for id, entry in trust.by_thumbprint.items() if entry.key.kind == "Ed25519"}
         self._now = now
         self._detail = detail
 
-    def check_items(self, items: Iterable[Item]) -> list[Record]:
-        return [self.check_item(item)[0] for item in items]
+    def check(self, receipt: Receipt, position: int | None = None) -> Record:
+        return self._record(receipt, position, _verifies(self._signed_part(receipt)))
 
     def check_item(self, item: Item) -> tuple[Record, Receipt | None]:
         """Check a receipt written as JSON or as a token. Also returns the receipt, if it is one."""
-        position, raw, fault = item
-        if fault is None:
-            try:
-                receipt = Receipt.from_json(raw) if _is_json(raw) else Receipt.from_token(raw)
-            except Rejected as error:
-                fault = error
-            else:
-                return self.check(receipt, position), receipt
-        return _salvage(raw, Fault(fault.code, fault.message), position), None
+        return self.check_each([item])[0]
 
-    def check(self, receipt: Receipt, position: int | None = None) -> Record:
+    def check_items(self, items: Sequence[Item]) -> list[Record]:
+        return [record for record, _ in self.check_each(items)]
+
+    def check_each(self, items: Sequence[Item]) -> list[tuple[Record, Receipt | None]]:
+        # One step for all, then the next: taking turns with libsodium would keep emptying the processor's caches.
+        parsed = list(map(_parse, items))
+        parts = [None if isinstance(one, Record) else self._signed_part(one) for one in parsed]
+        outcomes = list(map(_verifies, parts))
+        return [
+            (one, None) if isinstance(one, Record) else (self._record(one, item.position, verifies), one)
+            for item, one, verifies in zip(items, parsed, outcomes, strict=True)
+        ]
+
+    def _signed_part(self, receipt: Receipt) -> _SignedPart | None:
+        """Rule R9: the trusted key that the header names, what it must have signed, and the signature."""
+        if receipt._jws is None:
+            return None
+        key_id, header, signature = receipt._jws
+        entry = self._issuers.get(key_id)
+        return entry and (entry.key, b"%b.%b" % (header, b64u_encode(receipt.body)), signature)
+
+    def _record(self, receipt: Receipt, position: int | None, verifies: bool) -> Record:
         body = receipt._members
         transition = body.transition
         record = Record(
@@ -75,19 +91,16 @@ class Checker:
             record.detail = Detail(body.claim, body.validation_result, receipt.refs, None, receipt.to_json())
         if receipt._jws is None:
             record.status = unsigned_status(body.proof_source)
-        elif fault := self._signature_fault(receipt, record, *receipt._jws):
+        elif fault := self._signature_fault(receipt, record, receipt._jws[0], verifies):
             record.reject(fault)
         return record
 
-    def _signature_fault(
-        self, receipt: Receipt, record: Record, key_id: str, header: bytes, signature: bytes
-    ) -> Fault | None:
+    def _signature_fault(self, receipt: Receipt, record: Record, key_id: str, verifies: bool) -> Fault | None:
         """Rule T4, in its order."""
-        body = receipt._members
-        entry = self._issuers.get(key_id)
-        if entry is None or entry.key.kind != "Ed25519":
+        body, entry = receipt._members, self._issuers.get(key_id)
+        if entry is None:
             return Fault("unknown_key", f"{body.issuer!r} signed with a key that is not trusted (id {key_id[:50]})")
-        if not entry.key.verifies(header + b"." + b64u_encode(receipt.body), signature):
+        if not verifies:
             return Fault("bad_signature", f"the signature of {entry.name!r} does not match the content")
         if record.detail:
             record.detail.signer = str(entry.key)
@@ -95,6 +108,21 @@ class Checker:
             return fault
         record.chain = body.chain or None
         return entry.scope_fault(body.proof_source, body.target_reference, receipt._instant, self._now)
+
+
+def _parse(item: Item) -> Receipt | Record:
+    """The receipt or, if it is none, the rejected record."""
+    position, raw, fault = item
+    if fault is None:
+        try:
+            return Receipt.from_json(raw) if _is_json(raw) else Receipt.from_token(raw)
+        except Rejected as error:
+            fault = error
+    return _salvage(raw, Fault(fault.code, fault.message), position)
+
+
+def _verifies(part: _SignedPart | None) -> bool:
+    return part is not None and part[0].verifies(part[1], part[2])
 
 
 def _is_json(raw: bytes) -> bool:

@@ -1,6 +1,6 @@
 """Read the lines of a bundle, each on its own, so that any process can do it (rules L5 and L6)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -11,6 +11,7 @@ from counterfoil.schema.body import Name, explain
 from counterfoil.schema.canonical import canonical, parse_json
 from counterfoil.schema.errors import Rejected, malformed, too_large
 from counterfoil.schema.items import Item
+from counterfoil.schema.receipt import Receipt
 from counterfoil.verify.checker import Checker
 from counterfoil.verify.merkle import leaf_hash
 from counterfoil.verify.record import Record
@@ -53,9 +54,9 @@ def read_header(raw: bytes) -> Header:
     return _convert(value, Header, "the bundle's first line")
 
 
-def check_entries(checker: Checker, items: Iterable[Item]) -> list[Entry]:
+def check_entries(checker: Checker, items: Sequence[Item]) -> list[Entry]:
     """The lines of a whole bundle."""
-    return [_entry(checker, item) for item in items]
+    return [_entry(checker, item, *checked) for item, checked in zip(items, checker.check_each(items), strict=True)]
 
 
 def check_proven_entries(checker: Checker, items: Iterable[Item]) -> list[Entry]:
@@ -63,8 +64,7 @@ def check_proven_entries(checker: Checker, items: Iterable[Item]) -> list[Entry]
     return [_proven_entry(checker, item) for item in items]
 
 
-def _entry(checker: Checker, item: Item) -> Entry:
-    record, receipt = checker.check_item(item)
+def _entry(checker: Checker, item: Item, record: Record, receipt: Receipt | None) -> Entry:
     if receipt is not None:
         leaf = leaf_hash(receipt.to_json()) if item.raw.startswith(b"{") else None
         return Entry(item.position, leaf, record)
@@ -86,7 +86,8 @@ def _proven_entry(checker: Checker, item: Item) -> Entry:
         line = _convert(_parse(item), _Proven, "a run bundle's line")
         if len(line.proof) > limits.PROOF_HASHES:
             raise too_large(f"the proof has more than {limits.PROOF_HASHES} hashes")
-        entry = _entry(checker, Item(item.position, canonical(line.entry)))
+        inner = Item(item.position, canonical(line.entry))
+        entry = _entry(checker, inner, *checker.check_item(inner))
     except Rejected as fault:
         return Entry(item.position, None, checker.check_item(item._replace(fault=fault))[0])
     entry.index, entry.proof = line.index, line.proof

@@ -21,9 +21,12 @@ from counterfoil.verify.record import Fault
 _CLOCK_SKEW = 300 * SECOND
 
 
-def covers(pattern: str, target: str) -> bool:
-    """A target pattern is exact, or a prefix if it ends in "/"."""
-    return target.startswith(pattern) if pattern.endswith("/") else target == pattern
+def _covered(target: str, patterns: Iterable[str]) -> bool:
+    """A pattern is exact, or a prefix if it ends in "/"."""
+    for pattern in patterns:  # noqa: SIM110 (this runs for every receipt, and any() takes twice as long)
+        if target.startswith(pattern) if pattern[-1] == "/" else target == pattern:
+            return True
+    return False
 
 
 class IssuerEntry(Struct, frozen=True):
@@ -60,7 +63,7 @@ class IssuerEntry(Struct, frozen=True):
         if source not in self.sources:
             allowed = ", ".join(sorted(self.sources)) or "testimony"
             return Fault("source_not_allowed", f"{self.name!r} signed as {source}; it is trusted for {allowed}")
-        if self.targets is not None and not any(covers(pattern, target or "") for pattern in self.targets):
+        if self.targets is not None and not _covered(target or "", self.targets):
             allowed = ", ".join(self.targets) or "no target"
             return Fault("target_not_allowed", f"{self.name!r} signed for {target!r}; it is trusted for {allowed}")
         return None
