@@ -1,0 +1,1 @@
+"""Running any verifier, in any language, against the published vectors."""
