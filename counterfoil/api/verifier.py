@@ -41,7 +41,8 @@ class Options(TypedDict, total=False):
 class Verifier:
     """Judges evidence against the reader's trust, offline. One verifier may serve many threads.
 
-    `jobs` is how many processes may check a large input; 0 is one for each core.
+    `jobs` is how many processes may check a large input; 0 is one for each core. With
+    `scheduler`, the address of a dask.distributed cluster, its workers do that instead.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Verifier:
         accept_unsigned: bool = False,
         partial: bool = False,
         jobs: int = 1,
+        scheduler: str | None = None,
     ) -> None:
         if not isinstance(trust, Trust):
             raise TypeError("a verifier needs a Trust, such as Trust.load('trust.toml')")
@@ -64,6 +66,7 @@ class Verifier:
         self.accept_unsigned = accept_unsigned
         self.partial = partial
         self.jobs = jobs
+        self.scheduler = scheduler
 
     def verify(self, inputs: Iterable[Given] | Given, **options: Unpack[Options]) -> Report:
         """Judge receipts, tokens, files' bytes, `(name, bytes)` pairs, and the `Path`s of files and folders.
@@ -77,7 +80,7 @@ class Verifier:
 def gather(verifier: Verifier, inputs: Iterable[Given] | Given, options: Options) -> tuple[Gathered, Question]:
     """Read and check the inputs, short of judging them."""
     question = _question(verifier, options)
-    with Workers(verifier.jobs or available_cores()) as workers:
+    with Workers(verifier.jobs or available_cores(), verifier.scheduler) as workers:
         gatherer = Gatherer(
             question,
             workers,

@@ -1,16 +1,15 @@
 """Spreading batches of receipts over processes."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Self, TypeVar
+from functools import partial
+from typing import Protocol, Self, TypeVar
 
 from counterfoil.schema.errors import CannotCheck
 from counterfoil.schema.items import Item
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
 
 T = TypeVar("T")
 
@@ -35,48 +34,75 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
         yield batch
 
 
-class Workers:
-    """Runs a function on batches, in order. Processes start only once an input proves large."""
+class _Pool(Protocol):
+    size: int
 
-    def __init__(self, jobs: int) -> None:
+    def start(self, work: Callable[[], T]) -> Callable[[], T]:
+        """Returns a function that waits for the result."""
+
+    def close(self) -> None: ...
+
+
+class Workers:
+    """Runs a function on batches, in order. Local processes start only once an input proves large."""
+
+    def __init__(self, jobs: int, scheduler: str | None = None) -> None:
         self._jobs = jobs
-        self._pool: Executor | None = None
+        self._pool: _Pool | None = None
+        if scheduler is not None:
+            from counterfoil.api.cluster import Cluster
+
+            self._pool = Cluster(scheduler)
 
     def map(self, check: Callable[[list[Item]], list[T]], work: Iterable[list[Item]]) -> Iterator[list[T]]:
-        pending: deque[Future[list[T]]] = deque()
+        pending: deque[Callable[[], list[T]]] = deque()
         for number, batch in enumerate(work):
-            if self._jobs == 1 or number == 0:
+            if number == 0 or (self._pool is None and self._jobs == 1):
                 yield check(batch)
                 continue
-            pending.append(self._started().submit(check, batch))
-            if len(pending) > 3 * self._jobs:  # enough to keep them busy, and no more in memory
-                yield _result(pending.popleft())
+            self._pool = self._pool or _Processes(self._jobs)
+            pending.append(self._pool.start(partial(check, batch)))
+            if len(pending) > 3 * self._pool.size:  # enough to keep them busy, and no more in memory
+                yield pending.popleft()()
         while pending:
-            yield _result(pending.popleft())
-
-    def _started(self) -> "Executor":
-        if self._pool is None:
-            import multiprocessing
-            import sys
-            from concurrent.futures import ProcessPoolExecutor
-
-            # Forking is much the quickest, but is safe only on Linux, and with no other thread.
-            method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
-            self._pool = ProcessPoolExecutor(self._jobs, multiprocessing.get_context(method))
-        return self._pool
+            yield pending.popleft()()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._pool is not None:
-            self._pool.shutdown(cancel_futures=True)
+            self._pool.close()
 
 
-def _result(future: "Future[list[T]]") -> list[T]:
+class _Processes:
+    def __init__(self, size: int) -> None:
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
+        # Forking is much the quickest, but is safe only on Linux, and with no other thread.
+        method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
+        self._executor = ProcessPoolExecutor(size, multiprocessing.get_context(method), _leave_interrupts_to_the_parent)
+        self.size = size
+
+    def start(self, work: Callable[[], T]) -> Callable[[], T]:
+        future = _unless_broken(partial(self._executor.submit, work))
+        return partial(_unless_broken, future.result)
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+
+def _leave_interrupts_to_the_parent() -> None:
+    import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _unless_broken(step: Callable[[], T]) -> T:
     from concurrent.futures import BrokenExecutor
 
     try:
-        return future.result()
+        return step()
     except BrokenExecutor:
         raise CannotCheck("a worker process died, so some receipts were not checked; try --jobs 1") from None

@@ -8,6 +8,7 @@ ADVICE = {
     "no_records": "Point at the files that the run wrote.",
     "needs_option": "Run again with the option that the message names.",
     "missing_dependency": "Install the extra that the message names, and run again.",
+    "broken_plugin": "Upgrade or uninstall the package that the message names.",
     # Rejected records
     "too_large": "Keep large content outside, and sign its digest as evidence_digest.",
     "unsupported_profile": "Use a verifier that knows this profile.",
