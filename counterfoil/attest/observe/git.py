@@ -1,0 +1,131 @@
+"""A commit is on a branch of a remote."""
+
+import os
+import re
+import signal
+from functools import partial
+from pathlib import Path
+from typing import Any, Unpack
+
+from counterfoil.attest.issuer import Issuer
+from counterfoil.attest.observe.look import CannotLook, Given, Place, Sighting, fill, is_template
+from counterfoil.attest.observe.observer import TIMEOUT, Observer, Options, seconds
+
+_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_NOT_A_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|^[-/]|^$")
+_URL = re.compile(r"([A-Za-z][\w+.-]*://)(?:[^/]*@)?([^?#]*)")
+_SCP = re.compile(r"(?:[^/]*@)?([^/:]{2,}):(.*)")
+# Inside a git hook, these would point every command at the repository that runs it.
+_LOCAL_SETTINGS = re.compile(r"GIT_(\w*DIR|WORK_TREE|\w*_FILE|\w*OBJECT_DIRECTOR\w*|NAMESPACE|QUARANTINE_PATH)")
+
+
+def git(
+    issuer: Issuer,
+    remote: str | os.PathLike[str],
+    *,
+    branch: str,
+    commit: str,
+    repo: str | os.PathLike[str] | None = None,
+    timeout: float = TIMEOUT,
+    **options: Unpack[Options],
+) -> Observer:
+    """Observe that `commit` is the tip of `branch` on `remote`, or one of its ancestors.
+
+    `remote` is a URL or a path, and `commit` a full id. With `repo`, they may be names in that
+    working copy, such as "origin" and "HEAD". The effect's params are `remote`, `branch` and `commit`.
+    """
+    seconds("timeout", timeout)
+    if not is_template(branch):
+        _check_branch(branch)
+    if repo is None and not is_template(commit):
+        _full_id(commit)
+    folder = Path.cwd() / (repo or "")
+
+    def aim(given: Given | None) -> Place:
+        name, revision, location = fill(branch, given), fill(commit, given), os.fspath(remote)
+        _check_branch(name)
+        if repo is not None:
+            location = _git(folder, timeout, "ls-remote", "--get-url", "--", location)
+            if not _COMMIT.fullmatch(revision):
+                revision = _git(folder, timeout, "rev-parse", "--verify", "--end-of-options", revision + "^{commit}")
+        location, shown = _locate(location, folder)
+        asked = {"remote": shown, "branch": name, "commit": _full_id(revision)}
+        return Place(f"git+{shown}/{name}@{asked['commit']}", partial(_read, location, asked, timeout), asked)
+
+    return Observer(issuer, "git", aim, options, evidence_type="git_commit")
+
+
+def _check_branch(name: str) -> None:
+    if _NOT_A_BRANCH.search(name):
+        raise ValueError(f"{name!r} cannot be the name of a branch")
+
+
+def _full_id(commit: str) -> str:
+    if not _COMMIT.fullmatch(commit.lower()):
+        raise ValueError(f"{commit[:80]!r} is not a full commit id; to resolve a name, give the repo that knows it")
+    return commit.lower()
+
+
+def _locate(remote: str, folder: Path) -> tuple[str, str]:
+    """What to hand to git, and the same as a URL with no user, password or query."""
+    if url := _URL.match(remote):
+        return remote, url[1] + url[2].rstrip("/")
+    if scp := _SCP.match(remote):
+        return remote, f"ssh://{scp[1]}/{scp[2].strip('/')}"
+    path = (folder / remote).resolve()
+    return str(path), path.as_uri()
+
+
+def _read(remote: str, asked: dict[str, str], timeout: float) -> Sighting:
+    """Everything is fetched anew, into an empty repository: a working copy's `origin/main` is the agent's to write."""
+    import tempfile
+
+    ref, commit = f"refs/heads/{asked['branch']}", asked["commit"]
+    with tempfile.TemporaryDirectory(prefix="counterfoil-", ignore_cleanup_errors=True) as scratch:
+        run = partial(_git, Path(scratch), timeout)
+        run("init", "--quiet", "--bare", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
+        listed = (line.partition("\t") for line in run("ls-remote", "--", remote, ref).splitlines())
+        tips = [tip for tip, _, name in listed if name == ref]  # the pattern also matches longer names
+        if not tips:
+            return Sighting(absence="the remote has no such branch")
+        if commit not in tips:
+            # Commits alone are enough. A shallow remote is refused here, as it could not show absence.
+            run("config", "remote.observed.url", remote)
+            run("fetch", "--quiet", "--no-tags", "--filter=tree:0", "observed", f"{ref}:refs/seen")
+            if commit not in run("rev-list", "refs/seen").split():
+                return Sighting(absence="the commit is not on the branch")
+    return Sighting([asked])
+
+
+def _git(folder: Path, timeout: float, *arguments: str) -> str:
+    import subprocess
+
+    environment = {name: value for name, value in os.environ.items() if not _LOCAL_SETTINGS.fullmatch(name)}
+    environment |= {
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_NO_LAZY_FETCH": "1",
+        "GIT_NO_REPLACE_OBJECTS": "1",
+        "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+    }
+    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    try:
+        # In a session of its own, ssh cannot ask for a password, and git's helpers can be stopped with it.
+        process = subprocess.Popen(
+            ["git", "-C", folder, *arguments], env=environment, start_new_session=True, **streams
+        )
+    except OSError as error:
+        raise CannotLook(f"git cannot be run: {error.strerror}") from None
+    with process:
+        try:
+            said, complaints = (text.decode(errors="replace").strip() for text in process.communicate(timeout=timeout))
+        except subprocess.TimeoutExpired:
+            raise CannotLook(f"git {arguments[0]} took more than {timeout:g} s") from None
+        finally:
+            if process.returncode is None:
+                if hasattr(os, "killpg"):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.kill()
+    if process.returncode:
+        without_credentials = re.sub(r"(?<=://)[^/\s]*@|\?[^\s']*", "", complaints)
+        raise CannotLook(f"git {arguments[0]} failed", without_credentials.partition("\n")[0])
+    return str(said)

@@ -1,0 +1,314 @@
+"""Looking until an effect has settled, and signing the outcome.
+
+| What was seen           | With no attempt | For an attempt                                  |
+|-------------------------|-----------------|-------------------------------------------------|
+| What was expected       | pass            | pass                                            |
+| Nothing                 | failure         | unknown; a failure once `settle` has passed     |
+| Something else, or more | failure         | unknown: a failure would let the gate act again |
+| Could not look          | unknown         | unknown                                         |
+"""
+
+import inspect
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from hashlib import sha256
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+
+from counterfoil.attest.issuer import Details, Issuer
+from counterfoil.attest.observe.look import CannotLook, Given, Place, Sighting, fill
+from counterfoil.attest.observe.values import NOTHING, Differs, Expectation, Record, show
+from counterfoil.schema.body import TESTIMONY
+from counterfoil.schema.canonical import canonical
+from counterfoil.schema.effect import Effect
+from counterfoil.schema.errors import CannotCheck, Rejected
+from counterfoil.schema.receipt import Attempt, Receipt
+from counterfoil.schema.times import SECOND, parse_timestamp
+
+READ_FROM = "read_from"
+TIMEOUT = 30.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
+
+log = logging.getLogger("counterfoil.observe")
+
+
+class Options(TypedDict, total=False):
+    """What every observer takes."""
+
+    action: str | None  # what the effect is called
+    target: str | None  # the reference to sign, in place of one made from the lookup
+    wait: float  # seconds to keep looking for a pass
+    settle: float | None  # seconds from an attempt's timestamp, after which it can no longer take effect
+
+
+class Labels(TypedDict, total=False):
+    """What a receipt is about. An attempt gives the first three."""
+
+    run_id: str | None
+    task_id: str | None
+    key: str | None
+    agent_id: str | None
+    task_hash: str | None
+
+
+class _Outcome(NamedTuple):
+    kind: Literal["seen", "absent", "differs", "blind"]
+    reason: str | None = None
+    values: Record = NOTHING
+    digest: str | None = None
+    detail: str = ""
+
+
+class Observer:
+    """Reads one kind of effect back. Get one from a function of `counterfoil.observe`.
+
+    Call it with an attempt, as a gate's `confirm` does, or with `run_id` and `task_id`. It always
+    returns a signed receipt, whose `state` is "confirmed", "failed", or "attempted" for unknown.
+    One observer may serve many threads.
+    """
+
+    def __init__(
+        self,
+        issuer: Issuer,
+        kind: str,
+        aim: Callable[[Given | None], Place],
+        options: Options,
+        *,
+        expectation: Expectation | None = None,
+        evidence_type: str = "persisted_record",
+    ) -> None:
+        check_issuer(issuer)
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"the {kind} observer has no option {min(unknown)!r}")
+        if options.get("action") == "" or options.get("target") == "":
+            raise ValueError("action and target cannot be empty")
+        self.action = options.get("action")
+        self._issuer, self._kind, self._aim, self._evidence_type = issuer, kind, aim, evidence_type
+        self._expectation = expectation or Expectation()
+        self._target = options.get("target")
+        self._wait = seconds("wait", options.get("wait", 0))
+        self._settle = None if (settle := options.get("settle")) is None else seconds("settle", settle)
+
+    def __call__(self, attempt: Attempt | None = None, /, **labels: Unpack[Labels]) -> Receipt:
+        watch = _Watch(self, attempt, labels)
+        for pause in watch.pauses():
+            time.sleep(pause)
+            watch.look()
+        return watch.sign()
+
+    async def acall(self, attempt: Attempt | None = None, /, **labels: Unpack[Labels]) -> Receipt:
+        """The same, without blocking the event loop."""
+        import asyncio
+
+        watch = await asyncio.to_thread(_Watch, self, attempt, labels)
+        for pause in watch.pauses():
+            await asyncio.sleep(pause)
+            await watch.alook()
+        return watch.sign()
+
+    def __repr__(self) -> str:
+        return f"<Observer of {self._kind}, signing as {self._issuer.name!r}>"
+
+
+class _Watch:
+    """One observation: any number of looks, and one receipt for the last of them."""
+
+    def __init__(self, observer: Observer, attempt: Attempt | None, labels: Labels) -> None:
+        check_labels(attempt, labels)
+        self._observer, self._attempt, self._labels = observer, attempt, labels
+        self._place: Place | None = None
+        self._target = f"{observer._kind}:"
+        self._wanted: Record = {}
+        self._began = 0
+        self._outcome = _Outcome("blind")
+        given = None if attempt is None else given_by(attempt)
+        try:
+            place = observer._aim(given)
+            self._target = fill(observer._target, given) if observer._target else _reference(place, observer._issuer)
+            self._wanted = wanted_by(attempt, observer.action, observer._expectation, place.expected)
+            self._place = place
+        except CannotLook as error:
+            if attempt is None:  # with neither a key nor a reference, no later pass could answer an "unknown"
+                raise CannotCheck(": ".join(filter(None, (error.reason, error.detail)))) from None
+            self._outcome = _without_sighting(error)
+        except ValueError as error:
+            if attempt is None:
+                raise
+            self._outcome = _Outcome("blind", f"could not look: {error}")  # the attempt's params may be a model's
+
+    def pauses(self) -> Iterator[float]:
+        """How long to sleep before each look. The last look is made when the wait is over."""
+        if self._place is None:
+            return
+        deadline, pause = time.monotonic() + self._observer._wait, _FIRST_PAUSE
+        yield 0
+        while self._outcome.kind != "seen" and (left := deadline - time.monotonic()) > 0:
+            yield min(pause, left)
+            pause = min(pause * 2, _LONGEST_PAUSE)
+
+    def look(self) -> None:
+        try:
+            answer = self._read()
+            self._weigh(answer if isinstance(answer, Sighting) else _await_here(answer))
+        except Exception as error:
+            self._outcome = _without_sighting(error)
+
+    async def alook(self) -> None:
+        import asyncio
+
+        try:
+            answer = await asyncio.to_thread(self._read)
+            self._weigh(answer if isinstance(answer, Sighting) else await answer)
+        except Exception as error:
+            self._outcome = _without_sighting(error)
+
+    def _read(self) -> Any:
+        assert self._place is not None
+        self._began = time.time_ns() // 1000
+        return self._place.read()
+
+    def _weigh(self, sighting: Sighting) -> None:
+        if not sighting.records:
+            self._outcome = _Outcome("absent", sighting.absence)
+            return
+        seen = self._observer._expectation.select(sighting.records, self._wanted)
+        self._outcome = _Outcome("seen", None, self._effect(seen).params, sighting.digest)
+
+    def sign(self) -> Receipt:
+        issuer, attempt, outcome = self._observer._issuer, self._attempt, self._outcome
+        details: Details = {
+            **self._labels,
+            "target": self._target,
+            "evidence_type": self._observer._evidence_type,
+            "evidence_digest": outcome.digest,
+            "reason": outcome.reason,
+        }
+        if outcome.kind == "seen":
+            return issuer.confirm(attempt, **_with_effect(details, self._effect(outcome.values)))
+        if outcome.detail:
+            log.warning("%s: %s", self._target, outcome.detail)
+        if attempt is None and outcome.kind != "blind":
+            return issuer.fail(**_with_effect(details, self._effect(self._wanted)))
+        if attempt is not None and outcome.kind == "absent":
+            if self._has_settled(attempt):
+                return issuer.fail(attempt, **details)
+            details["reason"] = f"{outcome.reason}, but the attempt may yet take effect"
+        return _sign_unknown(issuer, attempt, details)
+
+    def _has_settled(self, attempt: Attempt) -> bool:
+        """The time that counts is when the look began: a slow answer describes the past."""
+        settle = self._observer._settle
+        return settle is not None and self._began >= parse_timestamp(attempt.to_dict()["timestamp"]) + settle * SECOND
+
+    def _effect(self, values: Record) -> Effect:
+        return effect_of(self._observer.action, self._observer._kind, values, self._target)
+
+
+def effect_of(action: str | None, kind: str, values: Record, target: str) -> Effect:
+    """With no name for the effect, it is only "this lookup shows this".
+
+    The lookup is then a param. Otherwise a pass on one lookup would cure a failure on another
+    that expected the same values.
+    """
+    return Effect(action, values) if action else Effect(kind, {**values, READ_FROM: target})
+
+
+def given_by(attempt: Attempt) -> Given:
+    params = attempt.effect.params if attempt.effect else {}
+    return {**params, "idempotency_key": attempt.key} if attempt.key else params
+
+
+def wanted_by(attempt: Attempt | None, action: str | None, expectation: Expectation, implied: Record) -> Record:
+    """The values that a pass needs: those expected, and those tried other than `fields`."""
+    wanted = {**expectation.values, **implied}
+    if attempt is not None and (tried := attempt.effect) is not None:
+        if tried.action != action:
+            raise CannotLook(f"the attempt is at {tried.action!r}, and this observer's action is {action!r}")
+        for name, value in tried.params.items():
+            if name not in expectation.fields and canonical(wanted.setdefault(name, value)) != canonical(value):
+                raise CannotLook(f"the attempt's {name} is {show(value)}, and this observer expects another")
+    if not wanted and not expectation.fields:
+        raise ValueError("nothing is expected, and a mere answer confirms nothing; give `expect` or `fields`")
+    return wanted
+
+
+def check_issuer(issuer: Issuer) -> None:
+    if not isinstance(issuer, Issuer):
+        raise TypeError("an observer needs an Issuer, such as Issuer(name, key, source='durable_record')")
+    if issuer.source == TESTIMONY:
+        raise ValueError(f"{issuer.name!r} gives only testimony; an observer's issuer needs source='durable_record'")
+
+
+def check_labels(attempt: Attempt | None, labels: Labels) -> None:
+    """Before looking, so that a mistake does not cost the whole wait."""
+    if attempt is not None and not isinstance(attempt, Attempt):
+        raise TypeError("expected an Attempt; read a token with Attempt.from_token")
+    if unknown := labels.keys() - Labels.__annotations__.keys():
+        raise TypeError(f"an observation has no label {min(unknown)!r}; it has {', '.join(Labels.__annotations__)}")
+    if attempt is None and not (labels.get("run_id") and labels.get("task_id")):
+        raise TypeError("an observation needs run_id and task_id, or an attempt to answer")
+
+
+def seconds(name: str, value: float) -> float:
+    if not math.isfinite(value) or value < 0 or (name == "timeout" and not value):
+        raise ValueError(f"{name} must be a positive number of seconds, not {value}")
+    return value
+
+
+def _with_effect(details: Details, effect: Effect) -> Details:
+    return {**details, "effect": effect}
+
+
+def _sign_unknown(issuer: Issuer, attempt: Attempt | None, details: Details) -> Receipt:
+    """An `attempted` receipt whose result is `unknown`. A later pass or failure answers it (rule V5)."""
+    task_id = attempt.task_id if attempt else details["task_id"]
+    answering = {"run_id": attempt.run_id, "from": "attempted", "prior": attempt.id} if attempt else {}
+    body = {
+        "claim": f"{task_id}: unknown",
+        "task_id": task_id,
+        "evidence_type": details["evidence_type"],
+        "target_reference": details["target"],
+        "validation_result": "unknown",
+        "transition": {"run_id": details.get("run_id"), "to": "attempted", **answering},
+        "reason": details["reason"],
+        "idempotency_key": attempt.key if attempt else details.get("key"),
+        "agent_id": details.get("agent_id"),
+        "task_hash": details.get("task_hash"),
+    }
+    return issuer.sign({name: value for name, value in body.items() if value is not None})
+
+
+def _reference(place: Place, issuer: Issuer) -> str:
+    """The same lookup always gets the same reference, and another lookup another.
+
+    A plain digest would let anyone test guesses at a bound parameter. So the tag is taken from a
+    signature, which needs the private key, and which is never shown.
+    """
+    if not place.private:
+        return place.target
+    signature = issuer.key.sign(b"counterfoil lookup\n" + place.private.encode("utf-8", "backslashreplace"))
+    return f"{place.target}#{sha256(signature).hexdigest()[:24]}"
+
+
+def _without_sighting(error: Exception) -> _Outcome:
+    if isinstance(error, Differs):
+        return _Outcome("differs", str(error))
+    if isinstance(error, CannotLook):
+        return _Outcome("blind", f"could not look: {error.reason}", detail=error.detail)
+    if isinstance(error, Rejected):
+        return _Outcome("blind", f"could not look: what was read cannot be signed ({error.code})", detail=error.message)
+    return _Outcome("blind", f"could not look: {type(error).__name__}", detail=f"{type(error).__name__}: {error}")
+
+
+def _await_here(answer: Any) -> Sighting:
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        sighting: Sighting = asyncio.run(answer)
+        return sighting
+    if inspect.iscoroutine(answer):
+        answer.close()
+    raise CannotLook("its function is async; inside an event loop, use `await observer.acall(...)`")

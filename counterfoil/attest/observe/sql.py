@@ -1,0 +1,135 @@
+"""A query finds exactly these rows, in SQLite or PostgreSQL.
+
+Each look opens a read-only connection of its own, so it sees only what was committed.
+"""
+
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Unpack
+
+from counterfoil.attest.issuer import Issuer
+from counterfoil.attest.observe.look import CannotLook, Given, Place, Sighting
+from counterfoil.attest.observe.observer import TIMEOUT, Observer, Options, seconds
+from counterfoil.attest.observe.values import Expect, Expectation
+from counterfoil.schema.errors import CannotCheck
+
+# A :name, or a stretch of SQL in which a colon does not start one.
+_PIECE = re.compile(
+    r"""\b[eE]'(?:[^'\\]|\\.|'')*' | '[^']*' | "[^"]*" | --[^\n]* | /\*.*?\*/ | ::
+    | \$(?P<tag>(?:[A-Za-z_]\w*)?)\$.*?\$(?P=tag)\$ | :(?P<name>[A-Za-z_]\w*)""",
+    re.DOTALL | re.VERBOSE,
+)
+
+Answer = tuple[list[str], Sequence[Sequence[Any]]]  # the columns' names, and the rows
+
+
+def sql(
+    issuer: Issuer,
+    store: str | os.PathLike[str],
+    query: str,
+    *,
+    params: Mapping[str, Any] | None = None,
+    expect: Expect | None = None,
+    fields: Sequence[str] = (),
+    timeout: float = TIMEOUT,
+    **options: Unpack[Options],
+) -> Observer:
+    """Observe that `query` finds one row with the values in `expect` or, if that is a list, just those rows.
+
+    `store` is an SQLite file or a postgresql:// URL. Each :name in the query is bound to `params`,
+    or else to the attempt's param of that name; :idempotency_key is the attempt's key.
+    """
+    expectation = Expectation(expect, fields)
+    location, timeout = os.fspath(store), seconds("timeout", timeout)
+    database = _Postgres(location, timeout) if "://" in location else _Sqlite(location, timeout)
+    names = list(dict.fromkeys(piece["name"] for piece in _PIECE.finditer(query) if piece["name"]))
+    if unused := sorted((params or {}).keys() - set(names)):
+        raise ValueError(f"the query has no :{unused[0]}, so that param would select nothing")
+
+    def aim(given: Given | None) -> Place:
+        known = {**(given or {}), **(params or {})}
+        if missing := [name for name in names if name not in known]:
+            raise ValueError(f"the query's :{missing[0]} has no value")
+        bound = {name: known[name] for name in names}
+
+        def read() -> Sighting:
+            # One row more than expected is enough to refuse.
+            columns, rows = database.select(query, bound, expectation.count + 1)
+            if len(set(columns)) < len(columns):
+                raise CannotLook("two of the query's columns have one name; rename one with AS")
+            return Sighting([dict(zip(columns, row, strict=True)) for row in rows], absence="the query finds no row")
+
+        return Place(database.target, read, private=repr((database.scope, query, bound)))
+
+    return Observer(issuer, "sql", aim, options, expectation=expectation)
+
+
+class _Sqlite:
+    scope = ""
+
+    def __init__(self, location: str, timeout: float) -> None:
+        self._uri, self._timeout = Path(location).absolute().as_uri(), timeout
+        self.target = f"sqlite{self._uri.removeprefix('file')}/"
+
+    def select(self, query: str, bound: Mapping[str, Any], most: int) -> Answer:
+        import sqlite3
+
+        def authorize(operation: int, *_: object) -> int:
+            # mode=ro guards this file alone. ATTACH, and VACUUM INTO by way of it, could create another.
+            return sqlite3.SQLITE_DENY if operation == sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_OK
+
+        deadline = time.monotonic() + self._timeout
+        try:
+            with closing(sqlite3.connect(f"{self._uri}?mode=ro", self._timeout, uri=True)) as connection:
+                connection.execute("SELECT 1 FROM sqlite_master")  # fails if the file is not a database
+                connection.set_authorizer(authorize)
+                connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+                cursor = connection.execute(query, dict(bound))
+                if cursor.description is None:
+                    raise CannotLook("the query is not a SELECT")
+                return [column[0] for column in cursor.description], cursor.fetchmany(most)
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorname", None) or type(error).__name__
+            raise CannotLook(f"the query failed ({code})", str(error)) from None
+
+
+class _Postgres:
+    def __init__(self, url: str, timeout: float) -> None:
+        if not url.startswith(("postgresql://", "postgres://")):
+            raise ValueError("the store must be an SQLite file or a postgresql:// URL")
+        try:
+            import psycopg
+        except ImportError:
+            raise CannotCheck("PostgreSQL needs an extra: pip install 'counterfoil[postgres]'") from None
+        try:
+            settings = psycopg.conninfo.conninfo_to_dict(url)
+        except psycopg.Error:  # its message quotes the URL
+            settings = None
+        # An unescaped @ or / in a password leaves the rest of it in the host, the port or the name.
+        if settings is None or any("@" in str(settings.get(part)) for part in ("host", "port", "dbname")):
+            raise ValueError("the PostgreSQL URL cannot be read; percent-encode any @, / or % in its password")
+        host = ":".join(str(settings[part]) for part in ("host", "port") if part in settings)
+        self._url, self._timeout = url, timeout
+        self.target = f"postgresql://{host}/{settings.get('dbname', '')}/"
+        self.scope = f"{settings.get('user')} {settings.get('options')}"  # these choose the schema
+
+    def select(self, query: str, bound: Mapping[str, Any], most: int) -> Answer:
+        import psycopg
+
+        numbers = {name: f"${number}" for number, name in enumerate(bound, 1)}
+        numbered = _PIECE.sub(lambda piece: numbers[piece["name"]] if piece["name"] else piece[0], query)
+        try:
+            with closing(psycopg.connect(self._url, connect_timeout=max(2, round(self._timeout)))) as connection:
+                connection.read_only = True
+                limit = str(max(1, round(self._timeout * 1000)))
+                connection.execute("SELECT set_config('statement_timeout', %s, true)", [limit])
+                # A server's cursor takes one SELECT and nothing else, and sends only the rows asked for.
+                with psycopg.RawServerCursor(connection, "counterfoil") as cursor:
+                    cursor.execute(numbered.encode(), list(bound.values()))
+                    return [column.name for column in cursor.description or ()], cursor.fetchmany(most)
+        except psycopg.Error as error:
+            raise CannotLook(f"the query failed ({type(error).__name__})", str(error).partition("\n")[0]) from None

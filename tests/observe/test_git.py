@@ -1,0 +1,123 @@
+import socket
+import subprocess
+
+import pytest
+
+from counterfoil import CannotCheck, observe
+from tests.observe.support import READER, TASK, attempt_with, reason, result, verdict
+
+
+class Project:
+    """A working copy, and the bare repository that is its origin."""
+
+    def __init__(self, folder, hash="sha1"):
+        self.work, self.remote = folder / "work", folder / "remote.git"
+        self.work.mkdir()
+        self.git("init", "-b", "main", f"--object-format={hash}")
+        self.git("init", "--bare", f"--object-format={hash}", self.remote)
+        self.git("remote", "add", "origin", self.remote)
+
+    def git(self, *args):
+        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *args]
+        return subprocess.run(command, cwd=self.work, check=True, capture_output=True, text=True).stdout.strip()
+
+    def commit(self):
+        self.git("commit", "--allow-empty", "--no-gpg-sign", "-m", "Change")
+        return self.git("rev-parse", "HEAD")
+
+    def look(self, commit, branch="main", remote=None, **options):
+        return observe.git(READER, remote or self.remote, branch=branch, commit=commit, **options)(**TASK)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.mark.parametrize("hash", ["sha1", "sha256"])
+def test_a_commit_counts_once_it_is_pushed_and_still_under_later_ones(tmp_path, hash):
+    project = Project(tmp_path, hash)
+    first = project.commit()
+    before = project.look(first, action="push")
+    project.git("push", "origin", "main")
+    as_tip = project.look(first, action="push")
+    project.commit()
+    project.git("push", "origin", "main")
+    as_ancestor = project.look(first, action="push")
+    assert reason(before) == "the remote has no such branch"
+    assert as_ancestor.effect.params == {"remote": project.remote.as_uri(), "branch": "main", "commit": first}
+    assert verdict(before, as_tip, as_ancestor) == "confirmed"
+
+
+@pytest.mark.parametrize("ref", ["refs/heads/other", "refs/tags/main", "refs/heads/x/refs/heads/main"])
+def test_a_commit_elsewhere_on_the_remote_is_not_on_the_branch(project, ref):
+    project.commit()
+    project.git("push", "origin", "main")
+    stray = project.commit()
+    project.git("push", "origin", f"HEAD:{ref}")
+    assert reason(project.look(stray)) == "the commit is not on the branch"
+
+
+def test_the_working_copy_gives_names_but_no_evidence(project, monkeypatch):
+    project.commit()
+    project.git("push", "origin", "main")
+    local = project.commit()
+    project.git("update-ref", "refs/remotes/origin/main", local)
+    with monkeypatch.context() as hook:
+        hook.setenv("GIT_DIR", str(project.work / ".git"))
+        assert result(project.look("HEAD", remote="origin", repo=project.work)) == "failed"
+    project.git("push", "origin", "main")
+    assert project.look("HEAD", remote="origin", repo=project.work).effect.params["commit"] == local
+    with pytest.raises(CannotCheck, match="rev-parse"):
+        project.look("no-such-name", repo=project.work)
+
+
+def test_a_commit_that_was_forced_away_is_gone(project):
+    base, dropped = project.commit(), project.commit()
+    project.git("push", "origin", "main")
+    project.git("push", "--force", "origin", f"{base}:refs/heads/main")
+    assert result(project.look(dropped)) == "failed"
+
+
+def test_a_shallow_remote_cannot_show_absence(project, tmp_path):
+    old, _ = project.commit(), project.commit()
+    project.git("clone", "--bare", "--depth=1", project.work.as_uri(), tmp_path / "shallow.git")
+    assert reason(project.look(old, remote=tmp_path / "shallow.git", timeout=5)).endswith("failed")
+
+
+def test_a_remote_that_sends_only_commits(project):
+    (project.work / "file").write_text("content")
+    project.git("add", "file")
+    first, _ = project.commit(), project.commit()
+    project.git("push", "origin", "main")
+    project.git("-C", project.remote, "config", "uploadpack.allowFilter", "true")
+    assert [result(project.look(commit)) for commit in (first, project.commit())] == ["passed", "failed"]
+
+
+def test_a_silent_remote_is_given_up_on(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/shop.git"
+        assert "took more than" in reason(observe.git(READER, url, branch="main", commit="a" * 40, timeout=0.5)(**TASK))
+
+
+def test_an_unreachable_remote_is_unknown_and_its_token_stays_out(project, server, caplog):
+    server.answer = (500, b"", {})
+    receipt = project.look("a" * 40, remote=server.url.replace("//", "//ann:secret@") + "/shop.git?token=secret")
+    assert server.requests and result(receipt) == "unknown"
+    assert receipt.target == f"git+{server.url}/shop.git/main@{'a' * 40}"
+    assert "secret" not in caplog.text + receipt.to_json().decode()
+
+
+def test_an_attempt_gives_the_branch_and_commit(project):
+    attempt = attempt_with("push", branch="main", commit=project.commit())
+    observer = observe.git(READER, project.remote, branch="{branch}", commit="{commit}", action="push")
+    early = observer(attempt)
+    project.git("push", "origin", "main")
+    assert (result(early), verdict(attempt, early, observer(attempt))) == ("unknown", "confirmed")
+
+
+@pytest.mark.parametrize(("branch", "commit"), [("*", "a" * 40), ("--all", "a" * 40), ("main", "abc123")])
+def test_patterns_and_short_ids_are_refused(tmp_path, branch, commit):
+    with pytest.raises(ValueError, match=r"branch|full commit id"):
+        observe.git(READER, tmp_path, branch=branch, commit=commit)
