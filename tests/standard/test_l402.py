@@ -1,0 +1,121 @@
+import coincurve
+import pytest
+
+from tests.standard.making import PAYMENT_HASH, PREIMAGE, SELLER, faults, invoice, macaroon, node, read, trusting
+from tests.support import states
+
+TASK = f"l402:{PAYMENT_HASH.hex()}"
+NODE = SELLER.public_key.format()
+PAYEE = trusting(payee=NODE.hex())
+CHALLENGE = f'L402 version="0", token="{macaroon()}", invoice="{invoice()}"'
+AUTHORIZATION = f"L402 {macaroon()}:{PREIMAGE.hex()}"
+EXCHANGE = (
+    "HTTP/1.1 402 Payment Required\n"
+    f'WWW-Authenticate: LSAT macaroon="{macaroon()}" invoice="{invoice()}"\n'
+    f"WWW-Authenticate: {CHALLENGE}\n\n"
+    f"GET /report HTTP/1.1\nAuthorization: {AUTHORIZATION}\n"
+)
+PAID = {"invoice": invoice(), "preimage": PREIMAGE.hex()}
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        PAID,
+        EXCHANGE,
+        {"challenge": CHALLENGE, "authorization": AUTHORIZATION},
+        {**PAID, "invoice": "LIGHTNING:" + invoice().upper()},
+        {**PAID, "invoice": invoice(fields=[(1, b"short"), (19, NODE), (31, b"?"), (1, PAYMENT_HASH)])},
+        {**PAID, "token": "a.token.of-another-kind"},
+        [{"challenge": CHALLENGE}, PAID],
+    ],
+)
+def test_a_trusted_payees_invoice_and_its_preimage_confirm_the_payment(file):
+    report = read(file, trust=PAYEE)
+    assert (report.ok, states(report), report.inputs[0].format) == (True, {TASK: "confirmed"}, "l402")
+    assert report.tasks[0].evidence[0].effect.params == {
+        "amount_msat": 10**6,
+        "network": "mainnet",
+        "payee": NODE.hex(),
+    }
+
+
+def test_with_no_preimage_it_is_pending():
+    assert states(read({"challenge": CHALLENGE}, trust=PAYEE)) == {TASK: "attempted"}
+
+
+def test_the_payment_secret_in_an_invoice_is_no_preimage():
+    file = {"invoice": invoice(fields=[(1, PAYMENT_HASH), (16, PREIMAGE)])}
+    assert states(read(file, trust=PAYEE)) == {TASK: "attempted"}
+
+
+def test_anyone_can_make_an_invoice():
+    report = read(PAID)
+    assert (faults(report), states(report)) == ({"unknown_key"}, {TASK: "claimed"})
+    assert NODE.hex() in report.findings[0].message
+
+
+def test_a_token_and_its_preimage_alone_are_testimony():
+    assert states(read(f"Authorization: {AUTHORIZATION}", trust=PAYEE, accept_unsigned=True)) == {TASK: "claimed"}
+
+
+def test_a_stale_credential_does_not_answer_a_new_challenge():
+    other = invoice(fields=[(1, bytes(32))])
+    report = read(f'WWW-Authenticate: L402 invoice="{other}"\nAuthorization: {AUTHORIZATION}\n', trust=PAYEE)
+    assert states(report) == {"l402:" + "00" * 32: "attempted", TASK: "claimed"}
+
+
+@pytest.mark.parametrize(
+    ("amount", "msat"), [("", None), ("2", 2 * 10**11), ("2m", 2 * 10**8), ("2n", 200), ("20p", 2)]
+)
+def test_amounts_and_test_networks(amount, msat):
+    report = read({**PAID, "invoice": invoice(f"lntbs{amount}")}, trust=PAYEE)
+    assert report.tasks[0].evidence[0].effect.params["amount_msat"] == msat
+    assert "signet" in report.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ({"preimage": PAYMENT_HASH.hex()}, "malformed"),
+        ({"preimage": PREIMAGE.hex()[:-1]}, "malformed"),
+        ({"token": macaroon(bytes(32))}, "malformed"),
+        ({"token": macaroon()[:-8]}, "malformed"),
+        ({"authorization": f"L402 {macaroon()} {PREIMAGE.hex()}"}, "malformed"),
+        ({"challenge": f'L402 invoice="{invoice("lnbc20u")}"'}, "malformed"),
+        ({"invoice": invoice()[:-1]}, "malformed"),
+        ({"invoice": invoice().capitalize()}, "malformed"),
+        ({"invoice": invoice("lnbc25p")}, "malformed"),
+        ({"invoice": invoice(fields=[(13, b"no payment hash")])}, "malformed"),
+        ({"invoice": invoice(fields=[(1, PAYMENT_HASH), (1, bytes(32))])}, "malformed"),
+        ({"invoice": invoice() + "q" * 20_000}, "too_large"),
+    ],
+)
+def test_what_is_refused_and_no_message_quotes_the_credential(changes, code):
+    report = read({**PAID, "token": macaroon(), **changes}, trust=PAYEE)
+    assert (faults(report), report.exit_code) == ({code}, 3)
+    assert PREIMAGE.hex()[:16].encode() not in report.to_json()
+    assert macaroon()[-30:-10].encode() not in report.to_json()
+
+
+def test_an_invoice_cannot_borrow_a_trusted_payees_key():
+    trusted = coincurve.PrivateKey(b"t" * 32).public_key.format()
+    file = {**PAID, "invoice": invoice(fields=[(1, PAYMENT_HASH), (19, trusted)])}
+    assert faults(read(file, trust=trusting(payee=trusted.hex()))) == {"bad_signature"}
+
+
+def test_an_invoice_and_a_token_that_their_own_libraries_wrote():
+    pymacaroons = pytest.importorskip("pymacaroons")
+    token = pymacaroons.Macaroon("shop", b"\0\0" + PAYMENT_HASH + bytes(32), "secret", version=pymacaroons.MACAROON_V2)
+    token.add_first_party_caveat("services=" + "report:0," * 30)
+    script = """
+        import bolt11 from "bolt11";
+        const tags = [{ tagName: "payment_hash", data: process.argv[2] }, { tagName: "description", data: "café" }];
+        const unsigned = bolt11.encode({ millisatoshis: "1234", timestamp: 1772366400, tags });
+        console.log(JSON.stringify(bolt11.sign(unsigned, process.argv[1]).paymentRequest));
+    """
+    file = {**PAID, "invoice": node(script, SELLER.to_hex(), PAYMENT_HASH.hex()), "token": token.serialize()}
+    report = read(file, trust=PAYEE)
+    assert (report.ok, report.records[0].claim) == (True, "the invoice 'café' was paid")
+    assert report.records[0].effect.params["amount_msat"] == 1234
+    assert faults(read({**file, "invoice": invoice(fields=[(1, bytes(32))]), "preimage": None}, trust=PAYEE))
