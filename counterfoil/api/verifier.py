@@ -74,7 +74,7 @@ class Verifier:
         Bad evidence is reported, never raised. `CannotCheck` means that an option's own file is
         unusable, or that the inputs need a map.
         """
-        return judge(*gather(self, inputs, options))
+        return judge(*gather(self, inputs, options), consume=True)
 
 
 def gather(verifier: Verifier, inputs: Iterable[Given] | Given, options: Options) -> tuple[Gathered, Question]:

@@ -62,7 +62,7 @@ class Checker:
             return None
         key_id, header, signature = receipt._jws
         entry = self._issuers.get(key_id)
-        return entry and (entry.key, b"%b.%b" % (header, b64u_encode(receipt.body)), signature)
+        return None if entry is None else (entry.key, b"%b.%b" % (header, b64u_encode(receipt.body)), signature)
 
     def _record(self, receipt: Receipt, position: int | None, verifies: bool) -> Record:
         body = receipt._members
@@ -80,7 +80,7 @@ class Checker:
             target=body.target_reference,
             time=receipt._instant,
             agent_id=intern(body.agent_id) if body.agent_id else None,
-            key=body.idempotency_key or None,
+            key=body.task_id if body.idempotency_key == body.task_id else body.idempotency_key or None,  # one string
             prior=transition.prior or None,
             task_hash=body.task_hash or None,
             effect=None if body.effect is UNSET else bytes(_slice_effect(receipt.body).effect),

@@ -10,7 +10,7 @@ from counterfoil.schema.errors import Rejected
 from counterfoil.schema.times import format_timestamp
 from counterfoil.verify import anchors, rates, status, views
 from counterfoil.verify.anchors import Anchor
-from counterfoil.verify.contract import Contract
+from counterfoil.verify.question import Question as Question
 from counterfoil.verify.record import Authenticity, Fault, Record
 from counterfoil.verify.report import (
     Agent,
@@ -20,37 +20,17 @@ from counterfoil.verify.report import (
     Level,
     LogCoverage,
     Report,
-    Requirement,
     Summary,
     Task,
 )
-from counterfoil.verify.trust import Trust
-from counterfoil.verify.verdict import State, Verdict, is_left_out
+from counterfoil.verify.selection import select_tasks
+from counterfoil.verify.verdict import State, Verdict
 
 _STATES: tuple[State, ...] = ("confirmed", "failed", "disputed", "attempted", "claimed", "missing")
 _WORST_FIRST: tuple[Authenticity, ...] = ("invalid", "unverifiable", "unsigned", "valid")
 _LEVELS: tuple[Level, ...] = ("unchecked", "rejected", "task", "note")
 
 TaskKey = tuple[str | None, str]
-
-
-class Question(Struct, frozen=True, kw_only=True):
-    """What the reader asks. `now` is the one clock reading that the decision uses."""
-
-    trust: Trust
-    now: int
-    contract: Contract | None = None
-    require: Requirement = "confirmed"
-    max_false_completion: float | None = None
-    accept_unsigned: bool = False
-    partial: bool = False
-    run_id: str | None = None
-    task_ids: frozenset[str] = frozenset()
-    checkpoint: tuple[str, str] | None = None  # its name and its text
-    records: bool = False
-
-    def selects(self, run_id: str | None, task_id: str) -> bool:
-        return self.run_id in (None, run_id) and (not self.task_ids or task_id in self.task_ids)
 
 
 class Problem(Struct, frozen=True):
@@ -85,7 +65,8 @@ def settle(gathered: Gathered, question: Question) -> None:
         gathered.problems.append(Problem(anchor.input, "rejected", fault))
 
 
-def judge(gathered: Gathered, question: Question) -> Report:
+def judge(gathered: Gathered, question: Question, *, consume: bool = False) -> Report:
+    """With `consume`, it takes the records out of `gathered`, and frees each task's once it is judged."""
     settle(gathered, question)
     unaccepted = [record for record in gathered.records if record.status != "accepted"]
     ignored = _ignored(gathered.records, unaccepted)
@@ -94,10 +75,15 @@ def judge(gathered: Gathered, question: Question) -> Report:
         *_held_checkpoint(gathered, question),
     ]
     distinct = _count_distinct(gathered.records)
+    _rate_inputs(gathered)
+    listing = [views.as_view(r, gathered.inputs[r.input]) for r in gathered.records] if question.records else None
+    selected = select_tasks(gathered.records, question)
+    if consume:
+        gathered.records.clear()
 
     tasks, latencies = [], []
     contract = question.contract
-    for (run_id, task_id), records in _tasks(gathered.records, question):
+    for run_id, task_id, records in selected:
         listed = contract.tasks.get(task_id) if contract else None
         verdict = Verdict(records, listed, under_contract=contract is not None)
         tasks.append(_task(run_id, task_id, verdict))
@@ -116,7 +102,6 @@ def judge(gathered: Gathered, question: Question) -> Report:
         **rates.claim_counts(tasks, has_rate=not ignored),
     )
     agents = _agents(tasks, has_rate=not ignored)
-    _rate_inputs(gathered)
     findings.sort(key=lambda f: (_LEVELS.index(f.level), f.input or "", f.position or 0, f.code, f.message))
     exit_code = _exit_code(findings, _is_met(question, tasks, summary, agents, gathered.inputs))
     return Report(
@@ -131,30 +116,8 @@ def judge(gathered: Gathered, question: Question) -> Report:
         skipped=gathered.skipped,
         logs=[_coverage(anchor, gathered) for anchor in gathered.anchors],
         findings=findings,
-        records=[views.as_view(r, gathered.inputs[r.input]) for r in gathered.records] if question.records else None,
+        records=listing,
     )
-
-
-def _tasks(records: Iterable[Record], question: Question) -> Iterator[tuple[TaskKey, list[Record]]]:
-    """Rule X1: the tasks to judge, in order, each with its records."""
-    contract = question.contract
-    groups: dict[TaskKey, list[Record]] = defaultdict(list)
-    ignores = contract if contract and contract.ignore else None
-    for record in records:
-        if record.task_id is not None and not (ignores and is_left_out(record, ignores)):
-            groups[record.run_id, record.task_id].append(record)
-    keys = [key for key in groups if question.selects(*key)]
-    expected = _expected(question)
-    if expected:
-        keys += [(question.run_id, task_id) for task_id in expected.difference(key[1] for key in keys)]
-    keys.sort(key=lambda key: (key[0] or "", key[1]))
-    for key in keys:
-        yield key, groups.pop(key, [])
-
-
-def _expected(question: Question) -> frozenset[str]:
-    """The ids of the tasks that must appear: those selected or, failing that, those in the contract."""
-    return question.task_ids or frozenset(question.contract.tasks if question.contract else ())
 
 
 def _task(run_id: str | None, task_id: str, verdict: Verdict) -> Task:
@@ -263,7 +226,7 @@ def _is_met(
     if question.require == "authentic":
         return all(source.authenticity == "valid" for source in inputs)
     if question.require == "claims":
-        expected = _expected(question)
+        expected = question.expected
         tasks = [task for task in tasks if task.claimed or task.task_id in expected or task.state == "disputed"]
     return bool(tasks) and all(task.state == "confirmed" for task in tasks)
 

@@ -181,11 +181,11 @@ class Report(Struct, kw_only=True, omit_defaults=True):
                 raise NotConfirmed(f"the task {task_id!r} is {task.state}: {task.why}")
 
     def to_json(self) -> bytes:
-        return _encode(self)
+        return encode_json(self)
 
     def to_dict(self) -> dict[str, Any]:
         value: dict[str, Any] = msgspec.json.decode(self.to_json())
         return value
 
 
-_encode = msgspec.json.Encoder(enc_hook=lambda effect: msgspec.Raw(effect.to_json())).encode
+encode_json = msgspec.json.Encoder(enc_hook=lambda effect: msgspec.Raw(effect.to_json())).encode

@@ -157,6 +157,7 @@ def test_workers_give_the_same_report(tmp_path):
     arguments = ("verify", tmp_path / "many.jsonl", "--trust", write_trust(tmp_path), "--at", NOW, "--json", "--jobs")
     alone, shared = spawn(*arguments, 1), spawn(*arguments, 2)
     assert (alone.returncode, alone.stdout) == (shared.returncode, shared.stdout)
+    assert alone.stdout.encode() == verify([tmp_path / "many.jsonl"]).to_json() + b"\n"
     assert [(f["code"], f["position"]) for f in json.loads(shared.stdout)["findings"]] == [("bad_signature", 1201)]
 
 
