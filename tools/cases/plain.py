@@ -84,7 +84,7 @@ def _tree() -> Json:
     sizes = range(1, _TREE_SIZE + 1)
     return {
         "entries": [entry.hex() for entry in _entries(_TREE_SIZE)],
-        "roots": [b64(logs.root(_entries(size))) for size in (0, *sizes)],
+        "roots": [_root(size) for size in (0, *sizes)],
         "inclusion": [
             {"index": index, "size": size, "proof": list(map(b64, logs.inclusion(index, _entries(size))))}
             for size in sizes
@@ -95,6 +95,33 @@ def _tree() -> Json:
             for size in sizes
             for old in range(1, size + 1)
         ],
+        "refused_consistency": [
+            _consistency("another old root", 3, 7, old_root=_root(4)),
+            _consistency("another old root, of a complete tree", 4, 7, old_root=_root(3)),
+            _consistency("another root", 3, 7, root=_root(8)),
+            _consistency("a short proof", 3, 7, proof=_consistency("", 3, 7)["proof"][:-1]),
+            _consistency("no proof", 3, 7, proof=[]),
+            _consistency("one size and two roots", 7, 7, root=_root(8)),
+            _consistency("one size and a proof", 7, 7, proof=[_root(7)]),
+            _consistency("a tree that shrank", 1, 1, old_size=2),
+        ],
+    }
+
+
+def _root(size: int) -> str:
+    return b64(logs.root(_entries(size)))
+
+
+def _consistency(why: str, old: int, size: int, **changes: object) -> Json:
+    proof = list(map(b64, logs.consistency(old, _entries(size))))
+    return {
+        "why": why,
+        "old_size": old,
+        "size": size,
+        "old_root": _root(old),
+        "root": _root(size),
+        "proof": proof,
+        **changes,
     }
 
 
@@ -106,7 +133,7 @@ def _seal(count: int) -> Json:
 
 def _checkpoints() -> Iterator[Json]:
     for size, cosigners in ((0, []), (5, []), (8, ["north.example", "south.example"])):
-        root = b64(logs.root(_entries(size)))
+        root = _root(size)
         yield {
             "origin": logs.ORIGIN,
             "size": size,
