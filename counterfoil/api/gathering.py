@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from counterfoil.api import native
 from counterfoil.api.joining import Map, require_one_run
@@ -17,6 +17,10 @@ from counterfoil.schema.receipt import Receipt
 from counterfoil.verify.judge import Gathered, Problem, Question
 from counterfoil.verify.record import Fault, Record
 from counterfoil.verify.report import Input, Level
+
+if TYPE_CHECKING:
+    from counterfoil.api.foreign import Bridges
+    from counterfoil.bridge.reading import Reading
 
 Progress = Callable[[int, int], None]  # bytes read, and bytes in all
 
@@ -37,16 +41,13 @@ class Gatherer:
     ) -> None:
         self._question, self._map, self._score, self._pass_at = question, map, score, pass_at
         self._native = native.NativeReader(question, workers, self._report_progress)
-        self._only_native = format == "counterfoil"
-        self._forced = None
-        if format is not None and not self._only_native:
-            from counterfoil.api import foreign
-
-            self._forced = foreign.find_format(format)
+        self._only_native = format in native.FORMAT_NAMES.values()
+        self._bridges = None if format is None or self._only_native else _load_bridges(format)
         self._progress = progress
         self._bytes_done = self._bytes_in_all = 0
         self._stream: IO[bytes] | None = None
         self._gathered = Gathered()
+        self._waiting: dict[int, tuple[Reading, Path | None]] = {}  # by input: readings that others bear on
         self._unplaced: list[Record] = []
         self._summaries: list[tuple[tuple[str, str], Record]] = []
         self._detailed: set[tuple[str, str]] = set()
@@ -60,6 +61,7 @@ class Gatherer:
             self._read_source(source)
             self._bytes_done += source.size
             self._report_progress()
+        self._finish_waiting()
         gathered = self._gathered
         if superseded := {id(record) for subject, record in self._summaries if subject in self._detailed}:
             gathered.records = [record for record in gathered.records if id(record) not in superseded]
@@ -67,6 +69,13 @@ class Gatherer:
         require_one_run(self._unplaced, gathered.inputs)
         gathered.notes += self._map.unused()
         return gathered
+
+    def _finish_waiting(self) -> None:
+        if self._bridges and self._waiting:
+            self._bridges.relate()
+            for index, (reading, path) in self._waiting.items():
+                self._place(index, self._take(index, reading), path)
+            self._gathered.records.sort(key=lambda record: record.input)
 
     def _read_loose(self, loose: list[Receipt | Item]) -> None:
         check = self._native.checker.check
@@ -106,12 +115,11 @@ class Gatherer:
         return True
 
     def _read_foreign(self, document: Document, source: Source, described: Input, records: list[Record]) -> bool:
-        # Imported here so that checking our own receipts loads no bridge.
-        from counterfoil.api import foreign
         from counterfoil.bridge.reading import Choices, Unreadable
 
+        bridges = self._bridges = self._bridges or _load_bridges(None)
         try:
-            bridge = foreign.choose(document, self._forced, named=source.named)
+            bridge = bridges.choose(document, named=source.named)
         except Unreadable as stop:
             self._complain("unchecked", stop.fault)
             return True
@@ -127,40 +135,63 @@ class Gatherer:
             one_task=any(row.task and not row.id for row in self._map.rows_for(source.name, _path_of(source))),
             detail=question.records,
         )
-        reading = foreign.read(bridge, document, choices)
-        records += reading.records + [record for _, record in reading.summaries]
-        self._summaries += [((bridge.name, subject), record) for subject, record in reading.summaries]
-        self._detailed.update((bridge.name, subject) for subject in reading.detailed)
-        for level, fault, position in reading.problems:
-            self._complain(level, fault, position)
+        index, reading = len(self._gathered.inputs), bridges.read(bridge, document, choices)
+        if bridge.relate:
+            self._waiting[index] = reading, _path_of(source)
+        else:
+            records += self._take(index, reading)
         return True
+
+    def _take(self, index: int, reading: "Reading") -> list[Record]:
+        """Note what a finished reading found, and return its records."""
+        name = reading.format_name
+        self._summaries += [((name, subject), record) for subject, record in reading.summaries]
+        self._detailed.update((name, subject) for subject in reading.detailed)
+        self._gathered.problems += [Problem(index, *problem) for problem in reading.problems]
+        return reading.records + [record for _, record in reading.summaries]
 
     def _read_unknown(self, document: Document, source: Source, records: list[Record]) -> bool:
         from counterfoil.api import foreign
+        from counterfoil.bridge import plugins
 
         if damage := foreign.damage(document, named=source.named):
             records.append(_damaged(source.name, *damage))
+        elif fault := plugins.load_fault():  # skipping the file might hide a failure that the plugin would read
+            self._complain("unchecked", fault)
         elif source.named:
             self._complain("unchecked", Fault("unknown_format", _why_unknown(document, source)))
-        return bool(damage) or source.named
+        else:
+            return False
+        return True
 
-    def _complain(self, level: Level, fault: Fault, position: int | None = None) -> None:
-        self._gathered.problems.append(Problem(len(self._gathered.inputs), level, fault, position))
+    def _complain(self, level: Level, fault: Fault) -> None:
+        self._gathered.problems.append(Problem(len(self._gathered.inputs), level, fault))
 
     def _keep(self, described: Input, records: list[Record], path: Path | None) -> None:
-        index, described.records = len(self._gathered.inputs), len(records)
+        self._gathered.inputs.append(described)
+        self._place(len(self._gathered.inputs) - 1, records, path)
+
+    def _place(self, index: int, records: list[Record], path: Path | None) -> None:
+        described = self._gathered.inputs[index]
+        described.records += len(records)
         for record in records:
             record.input = index
         rows = self._map.rows_for(described.name, path)
         unplaced = self._map.apply(rows, records) if rows else records
         self._unplaced += [record for record in unplaced if record.run_id is None]
-        self._gathered.inputs.append(described)
         self._gathered.records += records
 
     def _report_progress(self) -> None:
         if self._progress:
             done = self._bytes_done + (self._stream.tell() if self._stream else 0)
             self._progress(done, max(done, self._bytes_in_all))
+
+
+def _load_bridges(format: str | os.PathLike[str] | None) -> "Bridges":
+    # Imported here so that checking our own receipts loads no bridge.
+    from counterfoil.api.foreign import Bridges
+
+    return Bridges(format)
 
 
 def _path_of(source: Source) -> Path | None:

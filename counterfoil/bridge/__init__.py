@@ -1,4 +1,25 @@
 """Bridges read other tools' formats into records. The verdict knows no format.
 
-A bridge is one module with a `FORMAT`, named on one line of its family's `__init__.py`.
+A bridge is one module with a `FORMAT`, named on one line of its family's `__init__.py`. A bridge in
+another package names its `Format` in the entry point group `counterfoil.formats`, and needs only the
+names in `__all__`. They are imported on first use, so that checking our own receipts loads no bridge.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+_HOMES = {"Document": "document", "Format": "format", "Reading": "reading", "instant": "reading"}
+
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from counterfoil.bridge.document import Document as Document
+    from counterfoil.bridge.format import Format as Format
+    from counterfoil.bridge.reading import Reading as Reading
+    from counterfoil.bridge.reading import instant as instant
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

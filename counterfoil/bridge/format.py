@@ -1,6 +1,6 @@
 """What a bridge declares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -11,12 +11,16 @@ from counterfoil.bridge.reading import Reading
 class Format(Struct, frozen=True, kw_only=True):
     """`detect` goes by content alone, is cheap, and imports nothing heavy. `read` adds to the reading.
 
+    `relate` is for what spans files, such as a chain. It is called once, after every input has been
+    read, with all the readings of this format. What it decides must not depend on their order.
+
     The other members are short phrases, shown by `counterfoil formats` and in the docs.
     """
 
     name: str
     detect: Callable[[Document], bool]
     read: Callable[[Reading], None]
+    relate: Callable[[Sequence[Reading]], None] | None = None
     title: str
     signer: str  # who signs
     proves: str  # the most that it can prove

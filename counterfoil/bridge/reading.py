@@ -6,6 +6,7 @@ Trust is applied here, so that no bridge can grant more than the reader's trust 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -74,7 +75,8 @@ class Reading:
         self.problems: list[tuple[Level, Fault, int | None]] = []
         self.summaries: list[tuple[str, Record]] = []
         self.detailed: set[str] = set()
-        self._format = format_name
+        self.kept: list[Any] = []  # whatever the bridge's `relate` will need
+        self.format_name = format_name
         self._checker = Checker(choices.trust, choices.now, detail=choices.detail)
 
     @contextmanager
@@ -87,7 +89,7 @@ class Reading:
             self.reject(error.code, error.message)
         except DAMAGE as error:
             cause = f"it lacks the member {error}" if isinstance(error, KeyError) else str(error)[:200]
-            self.reject("malformed", f"it is not laid out as {self._format} requires: {cause}")
+            self.reject("malformed", f"it is not laid out as {self.format_name} requires: {cause}")
         finally:
             self.position = outer
 
@@ -161,7 +163,7 @@ class Reading:
             task_id=_text(task),
             source=source,
             stage=stage,
-            issuer=entry.name if entry else _text(issuer) or self._format,
+            issuer=entry.name if entry else _text(issuer) or self.format_name,
             evidence_type=evidence_type or ("statement" if source == TESTIMONY else "score"),
             target=_text(target),
             time=time,
@@ -173,13 +175,13 @@ class Reading:
             reason=_text(reason),
             implied=implied,
         )
-        record.id = digest(msgspec.json.encode([self._format, record, _text(claim)]))
+        record.id = digest(msgspec.json.encode([self.format_name, record, _text(claim)]))
         record.position = self.position
         if self.choices.detail:
             clean_refs = {_text(name) or "": _text(value) or "" for name, value in (refs or {}).items()}
             signer = str(entry.key) if entry else None
             record.detail = Detail(_text(claim) or "", result or RESULTS[stage][0], clean_refs, signer)
-        if fault := (signed and self._signer_fault(signed, source, record)) or fault:
+        if fault := (signed and self.signer_fault(signed, source, record.target, time)) or fault:
             record.reject(fault)
         if summary_of is None:
             self.records.append(record)
@@ -187,13 +189,12 @@ class Reading:
             self.summaries.append((summary_of, record))
         return record
 
-    def _signer_fault(self, signed: Signed, source: Source, record: Record) -> Fault | None:
+    def signer_fault(self, signed: Signed, source: Source, target: str | None, time: int | None) -> Fault | None:
+        """Why the trust file does not let this signer say this. `add` asks it; so may a bridge, of a cosigner."""
         entry = signed.entry
         if signed.fault or entry is None:
             return signed.fault or Fault("unknown_key", "no trusted key verified it")
-        return entry.standing_fault(entry.name) or entry.scope_fault(
-            source, record.target, record.time, self.choices.now
-        )
+        return entry.standing_fault(entry.name) or entry.scope_fault(source, target, time, self.choices.now)
 
     def details(self, subject: str) -> None:
         """Say that this file is the full account of `subject`, so that summaries of it are not counted too."""
@@ -209,6 +210,13 @@ class Reading:
         fault = Fault(code, _text(message) or code)
         place = digest(f"{self.document.name!r} {self.position} {fault}".encode())
         self.records.append(Record(id=place, status="rejected", fault=fault, position=self.position))
+
+    def refuse_all(self, fault: Fault) -> None:
+        """Reject the file and every record of it so far. They still taint their tasks."""
+        for record in (*self.records, *(record for _, record in self.summaries)):
+            record.reject(fault)
+        if not self.records:
+            self.reject(fault.code, fault.message)
 
     def note(self, message: str, *, code: str = "format_note") -> None:
         """Tell the reader something that changes no record's status."""

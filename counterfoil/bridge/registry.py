@@ -18,6 +18,11 @@ def formats() -> dict[str, Format]:
     return {bridge.name: bridge for bridge in (import_module(module).FORMAT for module in modules)}
 
 
+def is_taken(name: str) -> bool:
+    """Whether a plugin or a mapping with this name could pass for a format of ours in a report."""
+    return name in formats() or name == "tlog-proof" or name.startswith("counterfoil")
+
+
 def recognises(bridge: Format, document: Document) -> bool:
     try:
         return bridge.detect(document)

@@ -1,3 +1,13 @@
 """Signed receipts of other agent tools."""
 
-MODULES: tuple[str, ...] = ()
+MODULES = (
+    "agent_receipts",
+    "acta",
+    "aerf",
+    "sahu",
+    "aps",
+    "aer1",
+    "agt_mcp",
+    "security_harness",
+    "receipt_claim",
+)

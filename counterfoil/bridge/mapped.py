@@ -1,0 +1,287 @@
+"""A format of the user's own, with no code: JSON Pointers (RFC 6901) to our fields. See docs/formats.md.
+
+A mapping cannot describe a signature, so its records are unsigned and its verdicts wait for
+`--accept-unsigned`.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from counterfoil.bridge.document import Document, Value
+from counterfoil.bridge.format import Format
+from counterfoil.bridge.reading import Reading, Unreadable, instant
+from counterfoil.schema.body import TESTIMONY, Name, Stage
+from counterfoil.schema.effect import Effect
+from counterfoil.schema.errors import CannotCheck, malformed
+from counterfoil.schema.settings import read_settings
+
+_POINTER = re.compile(r"(/([^~/]|~[01])*)*")
+_INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
+
+_Scalar = bool | int | float | str
+
+
+class _Elsewhere(Struct, forbid_unknown_fields=True):
+    """A field that is not in the item: a pointer from the `top` of the JSON value, or a fixed `value`."""
+
+    top: str | UnsetType = UNSET
+    value: Name | UnsetType = UNSET
+
+
+_Field = str | _Elsewhere
+
+
+class _Claim(Struct, forbid_unknown_fields=True):
+    at: _Field
+    done: tuple[_Scalar, ...] | None = None  # without it, any text is an implied claim
+    text: _Field | None = None
+
+
+class _Verdict(Struct, forbid_unknown_fields=True):
+    at: _Field
+    passed: tuple[_Scalar, ...] = ()
+    failed: tuple[_Scalar, ...] = ()
+    pass_at: float | None = None
+    source: Literal["evaluator", "target_system", "durable_record", "witness"] = "evaluator"
+    issuer: _Field | None = None
+    reference: _Field | None = None
+    reason: _Field | None = None
+    key: _Field | None = None
+    action: _Field | None = None
+    params: _Field | None = None
+
+
+class _Mapping(Struct, forbid_unknown_fields=True):
+    name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9-]*\Z")]
+    task: _Field
+    each: str | None = None
+    match: dict[str, _Scalar] = msgspec.field(default_factory=dict)
+    run: _Field | None = None
+    agent: _Field | None = None
+    time: _Field | None = None
+    claim: _Claim | None = None
+    verdict: _Verdict | None = None
+
+
+def from_mapping(value: object) -> Format:
+    """Build a bridge from a parsed mapping file. Raises `CannotCheck`, naming the setting and the cause."""
+    mapping = read_settings(value, _Mapping)
+    _check(mapping)
+    where = "given by the mapping"
+    return Format(
+        name=mapping.name,
+        detect=lambda document: _detect(mapping, document),
+        read=lambda reading: _Reader(mapping, reading).read(),
+        title="A format of your own",
+        signer="nobody",
+        proves="what the file says",
+        run=where,
+        task=where,
+        agent=where,
+        claim=where,
+        issuer=where,
+        reference=where,
+    )
+
+
+def _fields(mapping: _Mapping) -> Iterator[tuple[str, _Field]]:
+    """Each field that is mapped, under the name of its setting."""
+    parts = (
+        ("", mapping, ("task", "run", "agent", "time")),
+        ("claim.", mapping.claim, ("at", "text")),
+        ("verdict.", mapping.verdict, ("at", "issuer", "reference", "reason", "key", "action", "params")),
+    )
+    for prefix, part, names in parts:
+        for name in names:
+            if (field := getattr(part, name, None)) is not None:
+                yield prefix + name, field
+
+
+def _check(mapping: _Mapping) -> None:
+    pointers = [("each", mapping.each or ""), *(("match", pointer) for pointer in mapping.match)]
+    for name, field in _fields(mapping):
+        if isinstance(field, str):
+            pointers.append((name, field))
+        elif (field.top is UNSET) == (field.value is UNSET):
+            raise CannotCheck(f"{name}: give either top or value")
+        elif field.top is not UNSET:
+            pointers.append((name, field.top))
+    for name, pointer in pointers:
+        if not _POINTER.fullmatch(pointer):
+            hint = 'one starts with "/", and fixed text is written { value = "..." }'
+            raise CannotCheck(f"{name}: {pointer!r} is not a JSON Pointer; {hint}")
+    if mapping.claim is None and mapping.verdict is None:
+        raise CannotCheck("it maps neither a [claim] nor a [verdict]")
+    if mapping.verdict:
+        _check_verdict(mapping.verdict)
+
+
+def _check_verdict(verdict: _Verdict) -> None:
+    if isinstance(verdict.at, _Elsewhere) and verdict.at.value is not UNSET:
+        raise CannotCheck("verdict.at: a verdict must come from the file, not be a fixed value")
+    if bool(verdict.passed) != bool(verdict.failed):
+        raise CannotCheck("verdict: list the values for both passed and failed, so that no failure goes unseen")
+    if both := [value for value in verdict.passed if _is_among(value, verdict.failed)]:
+        raise CannotCheck(f"verdict: {both[0]!r} is in both passed and failed")
+    if verdict.pass_at is not None and (verdict.passed or not math.isfinite(verdict.pass_at)):
+        raise CannotCheck("verdict.pass_at: it is a finite number, given in place of passed and failed")
+    if verdict.params is not None and verdict.action is None:
+        raise CannotCheck("verdict.params: it needs an action")
+
+
+def _follow(value: Any, pointer: str) -> Any:
+    """What a pointer leads to, or None."""
+    for step in pointer.split("/")[1:]:
+        if isinstance(value, dict):
+            value = value.get(step.replace("~1", "/").replace("~0", "~"))
+        elif isinstance(value, list) and _INDEX.fullmatch(step) and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
+
+
+def _is_among(value: object, listed: tuple[_Scalar, ...]) -> bool:
+    """In JSON, true is not 1."""
+    return any(value == other and isinstance(value, bool) == isinstance(other, bool) for other in listed)
+
+
+class _Item(Struct):
+    """What is said about one task, and the JSON value that it is in."""
+
+    content: Any
+    top: Any
+
+    def get(self, field: _Field | None) -> Any:
+        if isinstance(field, _Elsewhere):
+            return field.value if field.top is UNSET else _follow(self.top, field.top)
+        return None if field is None else _follow(self.content, field)
+
+    def name(self, field: _Field | None, what: str, *, required: bool = False) -> str | None:
+        """An id, which may be written as a whole number."""
+        value = self.get(field)
+        if value in (None, "") and required and field is not None:
+            raise malformed(f"it has no {what} at {_shown(field)}")
+        if value is not None and type(value) not in (str, int):
+            raise malformed(f"the {what} at {_shown(field)} is {value!r:.60}, not a string or a whole number")
+        return None if value is None else str(value)
+
+    def text(self, field: _Field | None) -> str:
+        value = self.get(field)
+        return "" if value is None else str(value)
+
+    def matches(self, mapping: _Mapping) -> bool:
+        return all(_is_among(self.get(pointer), (wanted,)) for pointer, wanted in mapping.match.items())
+
+
+def _shown(field: _Field | None) -> str:
+    return repr(field.top if isinstance(field, _Elsewhere) else field)
+
+
+def _items(mapping: _Mapping, top: Any) -> list[_Item]:
+    contents = [top] if mapping.each is None else _follow(top, mapping.each)
+    if not isinstance(contents, list):
+        raise malformed(f"it has no array at {mapping.each!r}")
+    return [_Item(content, top) for content in contents]
+
+
+def _detect(mapping: _Mapping, document: Document) -> bool:
+    """Whether an item names a task. Without `match`, it must have the claim's or the verdict's member too."""
+    marks = [part.at for part in (mapping.claim, mapping.verdict) if part]
+    return any(
+        item.matches(mapping)
+        and item.get(mapping.task) is not None
+        and (mapping.match or any(item.get(mark) is not None for mark in marks))
+        for top in document.sample
+        if mapping.each is None or isinstance(_follow(top, mapping.each), list)
+        for item in _items(mapping, top)
+    )
+
+
+class _Reader:
+    def __init__(self, mapping: _Mapping, reading: Reading) -> None:
+        self._mapping, self._reading = mapping, reading
+        self._unseen = dict(_fields(mapping))
+        self._unseen.pop("verdict.reason", None)  # absent wherever all went well
+        self._count = 0
+
+    def read(self) -> None:
+        self._reading.each(self._read_value)
+        if not self._count and not self._reading.records:
+            raise Unreadable("no_records", f"nothing in it matches the mapping {self._mapping.name!r}")
+        for name, field in self._unseen.items() if self._count else ():
+            self._reading.note(f"no item has anything at {_shown(field)}, which the mapping gives as {name}")
+
+    def _read_value(self, value: Value) -> None:
+        for number, item in enumerate(_items(self._mapping, value.parse()), 1):
+            if item.matches(self._mapping):
+                with self._reading.at(value.position if self._mapping.each is None else number):
+                    self._read_item(item)
+
+    def _read_item(self, item: _Item) -> None:
+        mapping = self._mapping
+        where: dict[str, Any] = {
+            "task": item.name(mapping.task, "task", required=True),
+            "run": item.name(mapping.run, "run", required=True),
+            "agent": item.name(mapping.agent, "agent"),
+            "time": instant(item.get(mapping.time)),
+        }
+        self._count += 1
+        self._unseen = {name: field for name, field in self._unseen.items() if item.get(field) is None}
+        if mapping.claim:
+            self._add_claim(mapping.claim, item, where)
+        if mapping.verdict:
+            self._add_verdict(mapping.verdict, item, where)
+        self._reading.carry(item.content)
+
+    def _add_claim(self, claim: _Claim, item: _Item, where: dict[str, Any]) -> None:
+        said = item.get(claim.at)
+        implied = claim.done is None and isinstance(said, str) and bool(said.strip())
+        is_done = implied or said is True if claim.done is None else _is_among(said, claim.done)
+        text = item.text(claim.text) or item.text(claim.at)
+        stage: Stage = "claimed" if is_done else "attempted"
+        self._reading.add(stage, TESTIMONY, issuer=where["agent"], claim=text, implied=implied, **where)
+
+    def _add_verdict(self, verdict: _Verdict, item: _Item, where: dict[str, Any]) -> None:
+        said = item.get(verdict.at)
+        if said is None and self._mapping.claim:
+            return  # the claim already shows that the task exists
+        stage, action = self._stage(verdict, said), item.name(verdict.action, "action")
+        if stage == "attempted" and said is not None:
+            self._reading.note(f"the verdict {said!r:.60} is neither a pass nor a failure, so it decides nothing")
+        if stage == "confirmed" and verdict.action is not None and not action:
+            raise malformed(f"it has no action at {_shown(verdict.action)}")
+        about = "/".join(part for part in (where["run"], where["task"]) if part)
+        words = f"{_shown(verdict.at)} is {said!r:.200}"
+        self._reading.add(
+            stage,
+            verdict.source,
+            issuer=item.name(verdict.issuer, "issuer"),
+            target=item.name(verdict.reference, "reference") or f"{self._mapping.name}://{about}",
+            claim=words,
+            reason=item.text(verdict.reason) or (words if stage == "failed" else None),
+            result="unknown" if stage == "attempted" else None,
+            evidence_type=None if verdict.source == "evaluator" else "persisted_record",
+            key=item.name(verdict.key, "key"),
+            effect=Effect(action, item.get(verdict.params)) if action else None,
+            **where,
+        )
+
+    def _stage(self, verdict: _Verdict, said: object) -> Stage:
+        if verdict.passed:
+            if _is_among(said, verdict.passed):
+                return "confirmed"
+            return "failed" if _is_among(said, verdict.failed) else "attempted"
+        if isinstance(said, bool):
+            return "confirmed" if said else "failed"
+        if not isinstance(said, int | float) or not -math.inf < said < math.inf:
+            return "attempted"
+        least = verdict.pass_at if self._reading.choices.pass_at is None else self._reading.choices.pass_at
+        if least is None:
+            raise Unreadable("needs_option", "its verdicts are scores; give the least that passes with --pass-at")
+        return "confirmed" if said >= least else "failed"

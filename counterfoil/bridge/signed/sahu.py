@@ -1,0 +1,195 @@
+"""Agent action receipts (draft-sahu-agent-action-receipts, kriya): a log with one signed line for each step.
+
+Ed25519 signs compact JSON of the known members in a fixed order; other members are unsigned, and
+never read. A link is the digest of the previous line as stored. Only a head assertion, given as
+another input, shows that no tail was lost.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from counterfoil.bridge.document import Document, Value, as_shape
+from counterfoil.bridge.format import Format
+from counterfoil.bridge.reading import Reading, instant
+from counterfoil.bridge.signed import chains
+from counterfoil.bridge.signed.dialects import hex_digest, in_order, parse_object
+from counterfoil.bridge.signed.outcomes import Outcome, member_at, testify, text_at
+from counterfoil.bridge.signed.signatures import Hex64, carried, hex_signer
+from counterfoil.schema.body import Name
+from counterfoil.schema.errors import malformed
+from counterfoil.schema.text import read_lines
+from counterfoil.verify.record import Fault, Record
+
+_Count = Annotated[int, Meta(ge=0)]
+
+_SIGNED = ("step_id", "action_id", "params", "success", "ts_ms")
+_SIGNED_IF_PRESENT = ("seq", "actor", "prev_hash")
+_HEAD_SIGNED = ("chain_id", "count", "head_hash", "asserted_ts_ms")
+_HEAD_PREFIX = b"agent-receipt-head-v1:"
+_CRLF = "; its line ends were changed to CRLF, and this format hashes each line as stored"
+
+
+class _Actor(Struct):
+    agent: str
+    user: str
+
+
+class _Step(Struct):
+    step_id: Name
+    action_id: Name
+    params: Any
+    success: bool
+    ts_ms: _Count
+    public_key: Hex64
+    signature: str
+    seq: _Count | None = None
+    actor: _Actor | None = None
+    prev_hash: Hex64 | None = None
+
+
+class _Head(Struct):
+    chain_id: Hex64
+    count: _Count
+    head_hash: Hex64
+    asserted_ts_ms: _Count
+    public_key: Hex64
+    signature: str
+
+
+class _Assertion(Struct):
+    head: _Head
+    record: Record
+
+
+def _detect(document: Document) -> bool:
+    return document.has_object_with("step_id", "action_id", "ts_ms") or document.has_object_with(*_HEAD_SIGNED)
+
+
+def _read(reading: Reading) -> None:
+    values = reading.document.values
+    stored = {line.strip(): line.removesuffix(b"\n") for line in read_lines(reading.document.stream)}
+    for value in values:
+        with reading.at(value.position):
+            members = parse_object(value)
+            if "head_hash" in members and "step_id" not in members:
+                _read_head(reading, members)
+            else:
+                _read_step(reading, members, stored.get(value.raw, value.raw), value)
+
+
+def _outcome(step: _Step) -> Outcome:
+    if not step.action_id.startswith("kriya."):
+        return "success" if step.success else "failure"
+    # On a governance record `success` is no result: it is true of a payment that was only held.
+    result = member_at(step.params, "result")
+    words = (step.action_id.rpartition(".")[2], member_at(step.params, "decision"), result)
+    if "deny" in words or "denied" in words:
+        return "denied"
+    if "held" in words:
+        return "pending"
+    return "success" if result == "executed" else "failure" if result == "timed_out" else "none"
+
+
+def _has_fraction(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_fraction, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, float)
+
+
+def _read_step(reading: Reading, members: dict[str, Any], line: bytes, value: Value) -> None:
+    step = as_shape(members, _Step)
+    if _has_fraction(step.params):
+        raise malformed("params holds a number that is not an integer, which the draft forbids")
+    content = {name: members[name] for name in _SIGNED}
+    content |= {name: members[name] for name in _SIGNED_IF_PRESENT if members.get(name) is not None}
+    if step.actor:
+        content["actor"] = {"agent": step.actor.agent, "user": step.actor.user}
+    message, outcome, task = in_order(content), _outcome(step), step.step_id
+    if step.action_id.startswith("kriya."):
+        task = text_at(step.params, "pay_id") or text_at(step.params, "corr_step") or task
+    id = hex_digest(message)
+    record = testify(
+        reading,
+        outcome,
+        task=task if outcome in ("success", "failure") else None,
+        about=step.action_id,
+        run=text_at(step.params, "kriya.corr", "run_id"),
+        agent=step.actor.agent if step.actor else None,
+        target=f"sahu://{id}",
+        time=instant(step.ts_ms / 1000),
+        refs={"step_id": step.step_id},
+        signed=hex_signer(reading, message, step.signature, carried(step.public_key)),
+    )
+    link = chains.Link(
+        record=record,
+        content=id,
+        names=(hex_digest(line),),
+        prev=step.prev_hash,
+        seq=step.seq,
+        id=step.step_id,
+        hints={hex_digest(value.raw): _CRLF} if line.endswith(b"\r") else {},
+    )
+    reading.kept.append(link)
+
+
+def _read_head(reading: Reading, members: dict[str, Any]) -> None:
+    head = as_shape(members, _Head)
+    message = _HEAD_PREFIX + in_order({name: members[name] for name in _HEAD_SIGNED})
+    record = testify(
+        reading,
+        "none",
+        task=None,
+        about=f"the log has {head.count} lines",
+        target=f"sahu://{head.head_hash}",
+        time=instant(head.asserted_ts_ms / 1000),
+        signed=hex_signer(reading, message, head.signature, carried(head.public_key)),
+    )
+    reading.kept.append(_Assertion(head, record))
+
+
+def _relate(readings: Sequence[Reading]) -> None:
+    logs = chains.check_logs(readings)
+    by_line = {name: log for log in logs for link in log for name in link.names}
+    for reading in readings:
+        for kept in reading.kept:
+            if isinstance(kept, _Assertion) and kept.record.fault is None:
+                log = by_line.get(kept.head.chain_id) or by_line.get(kept.head.head_hash) or []
+                if not any(link.record.issuer == kept.record.issuer for link in log):
+                    log = []  # one issuer's word cannot spoil another's log
+                if fault := _head_fault(kept.head, log, partial=reading.choices.partial):
+                    kept.record.reject(fault)
+                    chains.reject(log, fault)
+
+
+def _head_fault(head: _Head, log: list[chains.Link], *, partial: bool) -> Fault | None:
+    count = len({link.content for link in log})
+    if count < head.count:
+        message = f"the head assertion covers {head.count} lines, and the log has {count}"
+        return None if partial else Fault("chain_gap", message)
+    linked = {link.prev for link in log}
+    starts = [name for link in log if link.prev is None for name in link.names]
+    ends = {name for link in log for name in link.names} - linked
+    if count > head.count:
+        return Fault("chain_broken", f"the head assertion covers {head.count} lines, and the log has {count}")
+    if head.chain_id not in starts or ends != {head.head_hash}:
+        return Fault("chain_broken", "the log's first or last line is not the one that its head assertion names")
+    return None
+
+
+FORMAT = Format(
+    name="sahu-action-receipts",
+    detect=_detect,
+    read=_read,
+    relate=_relate,
+    title="Agent action receipts (kriya)",
+    signer="a runtime or hook on the agent's machine",
+    proves="the agent's runtime recorded the call as a success",
+    run='`params["kriya.corr"].run_id`',
+    task="`step_id`, or a payment's `pay_id`; other governance records have none",
+    agent="`actor.agent`",
+    claim="`success` is true of a tool call, or a payment was `executed`",
+    issuer="the key's trust entry",
+    reference="`sahu://DIGEST`",
+)
