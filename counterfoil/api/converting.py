@@ -19,6 +19,7 @@ from counterfoil.schema.receipt import Receipt
 from counterfoil.verify.judge import TaskKey, judge
 from counterfoil.verify.record import Record
 from counterfoil.verify.report import Finding, Report
+from counterfoil.verify.trust import Trust
 
 if TYPE_CHECKING:
     from counterfoil.attest.issuer import Issuer
@@ -31,6 +32,7 @@ FORMS: dict[Target, Callable[[Receipt], bytes]] = {
     "cbor": Receipt.to_cbor,
 }
 ENVELOPES, VERDICTS, BINARY = ("dsse", "cose"), ("aon", "erc-8004"), ("cbor", "cose")
+_ESCAPE = re.compile(r"\\(u....|.)")  # or the n of a line end would join the word that follows it
 _NEEDS_SIGNATURE = "is unsigned, and only a signed receipt has a token form; sign it with --sign NAME=FILE"
 
 
@@ -50,24 +52,37 @@ class Converted(Struct):
 
 def change_form(inputs: Sequence[Given], to: Target) -> Converted | None:
     """Loose receipts in another form, with no signature checked. None if there is any other kind of input."""
-    chunks, findings = [], []
-    for source in list_sources(inputs)[0]:
-        try:
-            with source.open() as stream:
-                document = Document(source.name, stream)
-                kind = native.recognise(document)
-                if kind != "receipts" and kind != "cbor":
-                    return None
-                for item in native.receipt_items(document, kind):
-                    try:
-                        chunks.append(_in_form(item, source.name, to))
-                    except Rejected as fault:
-                        findings.append(Finding(fault.code, "rejected", fault.message, source.name, item.position))
-        except (OSError, Rejected):
-            return None  # checking reports it, in the words that `verify` uses
+    sources, skipped = list_sources(inputs)[0], []
+    if not all(map(_starts_as_receipts, sources)):
+        # Only reading them as `verify` does tells a file that is skipped from one that is foreign or damaged.
+        gathered = gather(Verifier(Trust()), inputs, {})[0]
+        if not gathered.records or any(read.format != "counterfoil" for read in gathered.inputs):
+            return None
+        skipped = gathered.skipped
+    chunks, findings, left_out = [], [], set(skipped)
+    for source in (source for source in sources if source.name not in left_out):
+        with source.open() as stream:
+            document = Document(source.name, stream)
+            for item in native.receipt_items(document, native.recognise(document) or "receipts"):
+                try:
+                    chunks.append(_in_form(item, source.name, to))
+                except Rejected as fault:
+                    findings.append(Finding(fault.code, "rejected", fault.message, source.name, item.position))
     if findings:
         raise Refused(findings)
-    return Converted(chunks) if chunks else None
+    return Converted(chunks, _about_skipped(skipped)) if chunks else None
+
+
+def _starts_as_receipts(source: Source) -> bool:
+    try:
+        with source.open() as stream:
+            return native.recognise(Document(source.name, stream)) in ("receipts", "cbor")
+    except (OSError, Rejected):
+        return False
+
+
+def _about_skipped(names: Sequence[str]) -> list[str]:
+    return [f"files of no known format were skipped: {len(names)}, such as {names[0]}"] if names else []
 
 
 def _in_form(item: Item, name: str, to: Target) -> bytes:
@@ -90,8 +105,10 @@ def convert(
     report = judge(gathered, replace(question, records=False))
     _require_sound(report, signer is not None)
     warnings = [f"{finding.input}: {finding.message}" for finding in report.findings if _is_worth_saying(finding)]
-    if report.skipped:
-        warnings.append(f"files of no known format were skipped: {len(report.skipped)}, such as {report.skipped[0]}")
+    warnings += _about_skipped(report.skipped)
+    listed = verifier.trust.by_thumbprint.get(signer.key.public_key.thumbprint) if signer else None
+    if signer and listed and listed.name != signer.name:
+        raise CannotCheck(f"the signing key is trusted as {listed.name!r}, not {signer.name!r}; use --sign NAME=FILE")
     if of_no_task := sum(record.task_id is None for record in gathered.records):
         warnings.append(f"records that bear on no task were left out: {of_no_task}")
 
@@ -101,7 +118,8 @@ def convert(
     tasks: dict[TaskKey, list[Record]] = defaultdict(list)
     for record in records:
         tasks[_task_of(record)].append(record)
-    restater = Restater(_origins(report, inputs), question.now, signer, keep_signed=to not in FORMS)
+    origins = _origins(report, inputs)
+    restater = Restater(origins, _supplied_run(records, origins), question.now, signer, keep_signed=to not in FORMS)
     restated = {}
     for key, of_task in tasks.items():
         restated[key] = restater.restate(of_task)
@@ -153,6 +171,12 @@ def _origins(report: Report, inputs: Sequence[Given]) -> list[dict[str, str]]:
     return [{"source_format": str(read.format), "source_digest": digests[read.name]} for read in report.inputs]
 
 
+def _supplied_run(records: Iterable[Record], origins: Sequence[dict[str, str]]) -> str:
+    """Named after the files that name none, so that what is converted apart is never taken for one run."""
+    files = sorted({origins[record.input]["source_digest"] for record in records if record.run_id is None})
+    return "unnamed-" + hashlib.sha256(" ".join(files).encode()).hexdigest()[:16]
+
+
 def _digest_of(source: Source) -> str:
     hasher = hashlib.sha256()
     with source.open() as stream:
@@ -167,7 +191,7 @@ def _require_no_credential(receipts: Iterable[Receipt]) -> None:
     from counterfoil.bridge.standard.credentials import redact
 
     for receipt in receipts:
-        text = receipt.body.decode()
+        text = _ESCAPE.sub(" ", receipt.body.decode())
         if redact(text) != text:
             raise CannotCheck(
                 f"a record of {receipt.issuer!r} for the task {redact(receipt.task_id)!r} holds a password or a bearer "

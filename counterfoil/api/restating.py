@@ -18,21 +18,25 @@ from counterfoil.verify.record import Record, unsigned_status
 from counterfoil.verify.trust import Trust
 from counterfoil.verify.verdict import Verdict
 
-UNNAMED_RUN = "unnamed"
 _MOST_CHARACTERS = 4000  # of a claim or a reason: an agent's last words can be longer than a receipt may be
 
 
 class Restater:
-    """`origins` gives the `refs` that name each input. With `keep_signed`, our own signed receipts stay as they are."""
+    """`origins` gives the `refs` that name each input, and `run_id` is for records that name no run.
+
+    With `keep_signed`, our own signed receipts stay as they are even if there is a `signer`.
+    """
 
     def __init__(
-        self, origins: Sequence[Mapping[str, str]], now: int, signer: Issuer | None, *, keep_signed: bool
+        self, origins: Sequence[Mapping[str, str]], run_id: str, now: int, signer: Issuer | None, *, keep_signed: bool
     ) -> None:
-        self._origins, self._now, self._signer, self._keep_signed = origins, now, signer, keep_signed
+        self._origins, self._run_id, self._now = origins, run_id, now
+        self._signer, self._keep_signed = signer, keep_signed
 
     def restate(self, records: Sequence[Record]) -> dict[str, Receipt]:
         """The receipts for one task's records, by the id of the record."""
-        own_word = {objection.record.id for objection in Verdict(_accepted(records)).self_confirmations}
+        objections = Verdict(_accepted(records)).self_confirmations if self._signer else []
+        own_word = {objection.record.id for objection in objections}
         # A pass with no time replaces and answers nothing, so its time is supplied before whatever it might.
         rivals = [record for record in records if record.source != TESTIMONY and record.stage != "confirmed"]
         early = min(((self._now if r.time is None else r.time) - 1 for r in rivals), default=self._now)
@@ -53,7 +57,7 @@ class Restater:
             return original
         body = _native_body(original) if original else _foreign_body(record, time)
         body["task_id"] = record.task_id
-        body["transition"]["run_id"] = record.run_id or UNNAMED_RUN
+        body["transition"]["run_id"] = record.run_id or self._run_id
         if record.prior:
             body["transition"]["prior"] = earlier[record.prior].id if record.prior in earlier else _digest(record.prior)
         # Under another name, or under none that is signed, the verdict could no longer tell who did the work.
@@ -69,8 +73,8 @@ class Restater:
         return self._signer.sign(body)
 
     def _can_stay(self, receipt: Receipt, record: Record) -> bool:
-        labels = (receipt.run_id, receipt.task_id, receipt.to_dict().get("agent_id"))
-        if labels != (record.run_id, record.task_id, record.agent_id):  # a map moved it
+        agent_id = record.agent_id if record.signed else receipt.to_dict().get("agent_id")
+        if (receipt.run_id, receipt.task_id, agent_id) != (record.run_id, record.task_id, record.agent_id):  # by a map
             return False
         if self._signer is None or (self._keep_signed and record.signed):
             return True
@@ -83,8 +87,10 @@ def require_no_gain(records: Sequence[Record], receipts: Mapping[str, Receipt], 
 
     Receipts that nobody `vouched` for may be read with or without --accept-unsigned, so both are tried.
     """
+    if all((receipts[r.id].id, receipts[r.id].signature is not None) == (r.id, r.signed) for r in records):
+        return
     # These signatures were checked a moment ago, or made, so only the receipts' content matters here.
-    restated = [Checker(Trust(), 0).check(receipt) for receipt in receipts.values()]
+    restated = list(map(Checker(Trust(), 0).check, receipts.values()))
     restated = [replace(r, fault=None, status="accepted" if r.signed else unsigned_status(r.source)) for r in restated]
     name = f"the task {records[0].task_id!r}"
     had_unsigned = any(not record.signed and record.source != TESTIMONY for record in records)

@@ -22,7 +22,7 @@ from tests.standard.making import (
     transparent,
     trusting,
 )
-from tests.support import key_of, states
+from tests.support import key_of, states, verify
 
 LOGGED = trusting(logs=[{"origin": "log.example", "key": key_of("log").did}])
 CLAIMS = {15: {1: "https://judge.example", 2: "app"}}
@@ -99,8 +99,25 @@ def test_a_receipt_inside_its_statement_or_after_it(tree):
     receipt = log_receipt(STATEMENT, tree)
     for file in (transparent(STATEMENT, receipt), STATEMENT + receipt):
         report = read(file, trust=LOGGED)
-        assert report.ok
-        assert [finding.message for finding in report.findings] == ["a trusted log registered the statement"]
+        assert (report.ok, report.records[1].issuer) == (True, "log.example")
+        assert report.records[1].refs == {"entry": sha256(STATEMENT).hexdigest()}
+
+
+@pytest.mark.parametrize("tree", [1, 2])
+def test_receipts_in_files_of_their_own_find_their_statements(tree):
+    files = []
+    for number in range(40):
+        message = sign1(b"%d" % number, CLAIMS)
+        files += [(f"{number}/statement.cose", message), (f"{number}/receipt.cose", log_receipt(message, tree))]
+    for order in (files, files[::-1]):
+        assert verify(order, trust=LOGGED, require="authentic").ok
+    report = verify(files[1:], trust=LOGGED)
+    assert [(finding.input, finding.code) for finding in report.findings] == [("0/receipt.cose", "bundle_mismatch")]
+
+
+def test_a_receipt_under_a_revoked_key():
+    trust = {"issuer": [*LOGGED["issuer"], {"name": "log", "key": key_of("log").did, "revoked": True}]}
+    assert faults(read(STATEMENT + log_receipt(STATEMENT), trust=trust)) == {"revoked_key"}
 
 
 @pytest.mark.parametrize("tree", [1, 2])
@@ -149,4 +166,4 @@ def test_a_transparent_statement_that_scitt_cose_wrote(algorithm, key):
     )
     trust = trusting(builder=public_bytes(key).decode(), logs=LOGGED["log"])
     report = read(scitt.attach_receipts(message, [receipt]), trust=trust)
-    assert (report.ok, report.inputs[0].format, len(report.findings)) == (True, "scitt", 1)
+    assert (report.ok, report.inputs[0].format, report.records[1].issuer) == (True, "scitt", "log.example")

@@ -15,8 +15,6 @@ from counterfoil.schema.encoding import digest
 from counterfoil.schema.receipt import Receipt
 from counterfoil.verify.report import Evidence, Task
 
-_SUPPORT_LEVELS = {"confirmed": "supported", "attempted": "partially_supported"}
-
 
 def to_aon(task: Task, receipts: Sequence[Receipt]) -> bytes:
     members = [receipt.to_dict() for receipt in receipts]
@@ -33,7 +31,7 @@ def to_aon(task: Task, receipts: Sequence[Receipt]) -> bytes:
         "agent_claim": {"claimed": task.claimed, "statements": claims},
         "system_verification": {"verifier": "counterfoil", "state": task.state, "support": task.support},
         "external_confirmation": [_confirmation(evidence) for evidence in task.evidence],
-        "support_level": _SUPPORT_LEVELS.get(task.state, "unsupported"),
+        "support_level": _support_level(task),
         "observed": [evidence.target for evidence in passes],
         "not_observed": list(task.remaining),
         RECEIPTS_KEY: members,
@@ -70,6 +68,13 @@ def to_erc_8004(task: Task, receipts: Sequence[Receipt]) -> bytes:
         "tag": "counterfoil",
     }
     return canonical({"function": erc8004.RESPONSE_CALL, "args": arguments, "evidence": evidence.decode()})
+
+
+def _support_level(task: Task) -> str:
+    if task.state == "confirmed":
+        return "supported"
+    has_pass = any(evidence.result == "passed" for evidence in task.evidence)
+    return "partially_supported" if task.state == "attempted" and has_pass else "unsupported"
 
 
 def _confirmation(evidence: Evidence) -> dict[str, Any]:

@@ -4,7 +4,8 @@ A payload is opaque, and bears on no task, unless it is one of our receipts or a
 """
 
 import re
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import cbor2
 
@@ -18,11 +19,13 @@ from counterfoil.schema.body import TESTIMONY
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.encoding import digest
 from counterfoil.schema.errors import Rejected, malformed
+from counterfoil.schema.keys import PublicKey
 from counterfoil.verify.record import Fault
 
 _TAGGED = (b"\xd2\x84", b"\xd8\x62\x84")
 _UNTAGGED = re.compile(rb"\x84(\x40[\xa0-\xbf]|([\x41-\x57]|\x58.|\x59..)[\xa0-\xbf])", re.DOTALL)
 _MOST_RECEIPTS = 32
+_NEAR = 16  # statements on each side of a loose receipt, in the order of the files' names
 
 
 def recognise(document: Document) -> str | None:
@@ -38,20 +41,50 @@ def recognise(document: Document) -> str | None:
     return "scitt" if is_scitt else "cose"
 
 
-def read_messages(reading: Reading) -> None:
-    """A receipt is checked against the statement that holds it or, in a sequence, the last one before it."""
-    statement: tuple[Sign1, Signed] | None = None
+class _Seen(NamedTuple):
+    """A statement, or a receipt that came outside one. `signer` is the trusted key that signed a statement."""
+
+    position: int
+    message: Sign1
+    signer: PublicKey | None = None
+
+    @property
+    def is_receipt(self) -> bool:
+        return sign1.TREE_KIND in self.message.header
+
+
+def _read(reading: Reading) -> None:
     for position, value in enumerate(sign1.decode_sequence(reading.document.data), 1):
         with reading.at(position):
-            message = Sign1.of(value)
-            if sign1.TREE_KIND not in message.header:
-                statement = message, _signer(reading, message)
-                _read_statement(reading, *statement)
-            elif statement:
-                _check_registration(reading, message, *statement)
+            seen = _Seen(position, Sign1.of(value))
+            if seen.is_receipt:
+                reading.kept.append(seen)
+                continue
+            signed = _signer(reading, seen.message)
+            reading.kept.append(seen := seen._replace(signer=signed.entry.key if signed.entry else None))
+            _read_statement(reading, seen.message, signed)
+            _check_attached(reading, seen)
+
+
+def _relate(readings: Sequence[Reading]) -> None:
+    """Check each receipt that came outside its statement.
+
+    It does not name its statement, and each try costs a signature check, so only its neighbours are tried.
+    """
+    statements: list[_Seen] = []
+    receipts: list[tuple[Reading, _Seen, int]] = []
+    for reading in sorted(readings, key=lambda reading: reading.document.name):
+        for seen in reading.kept:
+            if seen.is_receipt:
+                receipts.append((reading, seen, len(statements)))
             else:
-                advice = "join the two, as in `cat statement.cose receipt.cose`"
-                _incomplete(reading, f"it is a log's receipt, with no statement before it; {advice}")
+                statements.append(seen)
+    for reading, receipt, place in receipts:
+        with reading.at(receipt.position):
+            if statements:
+                _check_registered(reading, receipt.message, statements[max(0, place - _NEAR) : place + _NEAR])
+            else:
+                _incomplete(reading, "it is a log's receipt, and the statement that it is for was not given")
 
 
 def _signer(reading: Reading, message: Sign1) -> Signed:
@@ -92,18 +125,23 @@ def _read_statement(reading: Reading, message: Sign1, signed: Signed) -> None:
         reading.add(
             "claimed", TESTIMONY, task=None, claim=claim, target=content_id, time=time, refs=refs, signed=signed
         )
-    receipts: Any = message.unprotected.get(sign1.RECEIPTS, ())
+
+
+def _check_attached(reading: Reading, statement: _Seen) -> None:
+    receipts: Any = statement.message.unprotected.get(sign1.RECEIPTS, ())
     if not sign1.is_array(receipts) or len(receipts) > _MOST_RECEIPTS:
         raise malformed(f"the label {sign1.RECEIPTS} must list at most {_MOST_RECEIPTS} receipts")
     for receipt in receipts:
-        with reading.at(reading.position):
-            _check_registration(reading, Sign1.of(sign1.decode_one(receipt)), message, signed)
+        with reading.at(statement.position):
+            _check_registered(reading, Sign1.of(sign1.decode_one(receipt)), [statement])
 
 
-def _check_registration(reading: Reading, receipt: Sign1, statement: Sign1, signed: Signed) -> None:
+def _check_registered(reading: Reading, receipt: Sign1, statements: Sequence[_Seen]) -> None:
     """As with our own bundles, a fault here is reported, and the statement is judged as a loose one."""
-    check_receipt(receipt, statement.entry, reading.choices.trust, signed.entry.key if signed.entry else None)
-    reading.note("a trusted log registered the statement")
+    entries = [statement.message.entry for statement in statements]
+    log, entry = check_receipt(receipt, entries, reading.choices.trust, {statement.signer for statement in statements})
+    claim = f"the log registered the entry {entry.hex()}"
+    reading.add("claimed", TESTIMONY, task=None, claim=claim, refs={"entry": entry.hex()}, signed=Signed(log))
 
 
 def _incomplete(reading: Reading, message: str) -> None:
@@ -113,7 +151,8 @@ def _incomplete(reading: Reading, message: str) -> None:
 FORMAT = Format(
     name="cose",
     detect=lambda document: recognise(document) == "cose",
-    read=read_messages,
+    read=_read,
+    relate=_relate,
     title="COSE_Sign1 message",
     signer="anyone; Ed25519 or ECDSA",
     proves="a trusted key signed the payload; an enclosed receipt or in-toto statement is judged as itself",

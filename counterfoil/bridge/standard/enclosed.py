@@ -36,7 +36,4 @@ def read_receipts(reading: Reading, receipts: object, fault: Fault | None = None
 
 def envelope_fault(reading: Reading, signed: Signed | None, time: int | None) -> Fault | None:
     """Signing an envelope around a receipt takes a key in good standing, and no more right than testimony."""
-    if signed is None or signed.entry is None:
-        return signed.fault if signed else None
-    entry = signed.entry
-    return entry.standing_fault(entry.name) or entry.scope_fault(TESTIMONY, None, time, reading.choices.now)
+    return reading.signer_fault(signed, TESTIMONY, None, time) if signed else None

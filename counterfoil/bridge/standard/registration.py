@@ -3,7 +3,7 @@
 A receipt shows that a statement was registered. It says nothing of whether the statement is true.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -12,37 +12,47 @@ from counterfoil.schema import limits
 from counterfoil.schema.errors import Rejected, malformed, too_large
 from counterfoil.schema.keys import PublicKey
 from counterfoil.verify import merkle
-from counterfoil.verify.trust import Trust
+from counterfoil.verify.trust import IssuerEntry, Trust
 
 _RFC_9162, _CCF = 1, 2
 _INCLUSION = -1
+_MOST_PROOFS = 8
 
 
-def check_receipt(receipt: Sign1, entry: bytes, trust: Trust, signer: PublicKey | None) -> None:
-    """Raises `Rejected` unless a trusted key signed the root. `signer` is the key of the statement itself."""
-    kind, root = receipt.key_kind(), root_of(receipt, entry)
+def check_receipt(
+    receipt: Sign1, entries: Sequence[bytes], trust: Trust, signers: Container[PublicKey | None]
+) -> tuple[IssuerEntry, bytes]:
+    """The trusted log that signed it, and which of `entries` it is for. `signers` are the statements' own keys."""
+    kind = receipt.key_kind()
     # A receipt gives a statement no right that it lacked, so its log may be trusted as an issuer, with --key.
-    keys = [*(log.key.key for log in trust.logs), *(issuer.key for issuer in trust.issuers if not issuer.revoked)]
-    if any(receipt.is_signed_by(key, root) for key in keys):
-        return
-    if all(key == signer or key.kind != kind for key in keys):
-        raise Rejected("unknown_log", f"its receipt is signed with a {kind} key of a log that is not trusted")
-    raise Rejected("bundle_mismatch", "its receipt's proof does not lead to a root that a trusted log signed")
+    trusted = [*(IssuerEntry(log.origin, log.key.key) for log in trust.logs), *trust.issuers]
+    logs = [log for log in trusted if log.key.kind == kind]
+    roots = [(entry, root) for entry in entries if (root := root_of(receipt, entry))]
+    for entry, root in roots:
+        for log in logs:
+            if receipt.is_signed_by(log.key, root):
+                return log, entry
+    if not roots:
+        raise Rejected("bundle_mismatch", "the receipt is for another statement")
+    if all(log.key in signers for log in logs):
+        raise Rejected("unknown_log", f"the receipt is signed with a {kind} key of a log that is not trusted")
+    raise Rejected(
+        "bundle_mismatch", "the receipt does not lead from the statement to a root that a trusted log signed"
+    )
 
 
-def root_of(receipt: Sign1, entry: bytes) -> bytes:
+def root_of(receipt: Sign1, entry: bytes) -> bytes | None:
+    """The root that its proofs lead to from `entry`; or None if they, or its own payload, show it is for another."""
     tree, proofs = receipt.header.get(TREE_KIND), receipt.unprotected.get(PROOFS)
     if type(tree) is not int or tree not in (_RFC_9162, _CCF):
-        raise Rejected("unsupported_profile", f"its receipt is for a kind of tree that is not known, {tree!r:.40}")
+        raise Rejected("unsupported_profile", f"the receipt is for a kind of tree that is not known, {tree!r:.40}")
     paths: Any = proofs.get(_INCLUSION) if isinstance(proofs, Mapping) else None
-    if not is_array(paths) or not paths:
-        raise malformed("its receipt has no inclusion proof")
+    if not is_array(paths) or not 0 < len(paths) <= _MOST_PROOFS:
+        raise malformed(f"the receipt must have from 1 to {_MOST_PROOFS} inclusion proofs")
     roots = {(_rfc_9162_root if tree == _RFC_9162 else _ccf_root)(decode_one(path), entry) for path in paths}
     if receipt.payload is not None:
         roots.add(receipt.payload)
-    if len(roots) > 1:
-        raise Rejected("bundle_mismatch", "its receipt's proof does not lead to the receipt's own root")
-    return roots.pop()
+    return roots.pop() if len(roots) == 1 else None
 
 
 def _rfc_9162_root(proof: Any, entry: bytes) -> bytes:
@@ -51,28 +61,28 @@ def _rfc_9162_root(proof: Any, entry: bytes) -> bytes:
             try:
                 return merkle.root_from_inclusion(index, size, merkle.leaf_hash(entry), path)
             except ValueError as error:
-                raise Rejected("bundle_mismatch", f"in its receipt, {error}") from None
-    raise malformed("its receipt's proof is not [tree size, leaf index, hashes]")
+                raise Rejected("bundle_mismatch", f"in the receipt, {error}") from None
+    raise malformed("the receipt's proof is not [tree size, leaf index, hashes]")
 
 
-def _ccf_root(proof: Any, entry: bytes) -> bytes:
+def _ccf_root(proof: Any, entry: bytes) -> bytes | None:
     """CCF's tree has no prefix bytes. A leaf is three hashes long and a node two, so neither can pose as the other."""
     match proof:
         case {1: [bytes(writes), str(evidence), bytes(data)], 2: [*path]} if len(writes) == 32:
             if data != entry:
-                raise Rejected("bundle_mismatch", "its receipt is for another statement")
+                return None
             root = sha256(writes + sha256(evidence.encode()).digest() + data).digest()
             for step in _bounded(path):
                 match step:
                     case [bool(on_left), bytes(sibling)] if len(sibling) == 32:
                         root = sha256(sibling + root if on_left else root + sibling).digest()
                     case _:
-                        raise malformed("a step of its receipt's proof is not [is_left, hash]")
+                        raise malformed("a step of the receipt's proof is not [is_left, hash]")
             return root
-    raise malformed("its receipt's proof is not a CCF leaf and path")
+    raise malformed("the receipt's proof is not a CCF leaf and path")
 
 
 def _bounded(path: list[Any]) -> list[Any]:
     if len(path) > limits.PROOF_HASHES:
-        raise too_large(f"its receipt's proof has more than {limits.PROOF_HASHES} hashes")
+        raise too_large(f"the receipt's proof has more than {limits.PROOF_HASHES} hashes")
     return path
