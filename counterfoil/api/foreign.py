@@ -113,7 +113,9 @@ def damage(document: Document, *, named: bool) -> tuple[Rejected, int | None] | 
 
 
 def _parses(document: Document) -> bool:
-    """Whether it is sound JSON of some other kind, or a JWS that is not ours."""
+    """Whether it is XML or sound JSON of some other kind, or a JWS that is not ours."""
+    if document.xml_root:
+        return True
     try:
         values = document.values
         for value in values:

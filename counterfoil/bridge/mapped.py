@@ -7,6 +7,7 @@ A mapping cannot describe a signature, so its records are unsigned and its verdi
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -17,7 +18,7 @@ from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Unreadable, instant
 from counterfoil.schema.body import TESTIMONY, Name, Stage
 from counterfoil.schema.effect import Effect
-from counterfoil.schema.errors import CannotCheck, malformed
+from counterfoil.schema.errors import CannotCheck, Rejected, malformed
 from counterfoil.schema.settings import read_settings
 
 _POINTER = re.compile(r"(/([^~/]|~[01])*)*")
@@ -190,6 +191,13 @@ def _items(mapping: _Mapping, top: Any) -> list[_Item]:
     return [_Item(content, top) for content in contents]
 
 
+def _sound_values(document: Document) -> Iterator[Any]:
+    """All of them, not a sample: in a log of many kinds of event, the first result may come late."""
+    for value in document.values if document.sample else ():
+        with suppress(Rejected):
+            yield value.parse()
+
+
 def _detect(mapping: _Mapping, document: Document) -> bool:
     """Whether an item names a task. Without `match`, it must have the claim's or the verdict's member too."""
     marks = [part.at for part in (mapping.claim, mapping.verdict) if part]
@@ -197,7 +205,7 @@ def _detect(mapping: _Mapping, document: Document) -> bool:
         item.matches(mapping)
         and item.get(mapping.task) is not None
         and (mapping.match or any(item.get(mark) is not None for mark in marks))
-        for top in document.sample
+        for top in _sound_values(document)
         if mapping.each is None or isinstance(_follow(top, mapping.each), list)
         for item in _items(mapping, top)
     )

@@ -5,6 +5,7 @@ never read. A link is the digest of the previous line as stored. Only a head ass
 another input, shows that no tail was lost.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -49,7 +50,7 @@ class _Step(Struct):
     prev_hash: Hex64 | None = None
 
 
-class _Head(Struct):
+class _Head(Struct, frozen=True, order=True):
     chain_id: Hex64
     count: _Count
     head_hash: Hex64
@@ -152,15 +153,19 @@ def _read_head(reading: Reading, members: dict[str, Any]) -> None:
 def _relate(readings: Sequence[Reading]) -> None:
     logs = chains.check_logs(readings)
     by_line = {name: log for log in logs for link in log for name in link.names}
+    copies: dict[tuple[str, _Head], list[Record]] = defaultdict(list)
     for reading in readings:
         for kept in reading.kept:
             if isinstance(kept, _Assertion) and kept.record.fault is None:
-                log = by_line.get(kept.head.chain_id) or by_line.get(kept.head.head_hash) or []
-                if not any(link.record.issuer == kept.record.issuer for link in log):
-                    log = []  # one issuer's word cannot spoil another's log
-                if fault := _head_fault(kept.head, log, partial=reading.choices.partial):
-                    kept.record.reject(fault)
-                    chains.reject(log, fault)
+                copies[kept.record.issuer, kept.head].append(kept.record)
+    for (issuer, head), records in sorted(copies.items()):
+        log = by_line.get(head.chain_id) or by_line.get(head.head_hash) or []
+        if not any(link.record.issuer == issuer for link in log):
+            log = []  # one issuer's word cannot spoil another's log
+        if fault := _head_fault(head, log, partial=readings[0].choices.partial):
+            chains.reject(log, fault)
+            for record in records:
+                record.reject(fault)
 
 
 def _head_fault(head: _Head, log: list[chains.Link], *, partial: bool) -> Fault | None:
