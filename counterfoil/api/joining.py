@@ -77,7 +77,7 @@ class Map:
             run = next((row.run for row in matching if row.run), None)
             task = next((row.task for row in matching if row.task), None)
             origin, destination = (record.run_id, record.task_id), (run or record.run_id, task or record.task_id)
-            if not record.signed:
+            if not record.signed and not record.fault:
                 origins[destination][origin].append(record)
             _move(record, *destination)
             if not record.signed:

@@ -14,7 +14,6 @@ ATTEMPT_HEADER, RECEIPT_HEADER = "Counterfoil-Attempt", "Counterfoil-Receipt"
 
 _CARRIERS = frozenset({ATTEMPT_KEY, RECEIPT_KEY, ATTEMPT_HEADER.lower(), RECEIPT_HEADER.lower()})
 _WORD = re.compile(r"[A-Za-z0-9_.-]{100,}")
-_HEADER_START = re.compile(r"e[yw]")  # how base64url writes a brace
 _HEADER_CHARACTERS, _SIGNATURE_CHARACTERS = 400, 86
 
 
@@ -75,11 +74,13 @@ def _tokens_in(text: str) -> Iterator[bytes]:
 
 
 def _header_ending(text: str) -> str | None:
-    for start in _HEADER_START.finditer(text, max(0, len(text) - _HEADER_CHARACTERS)):
-        header = text[start.start() :]
-        decoded = _loosely(header.encode() + b"AAA")  # filled out, so that its last bytes are not lost
-        if decoded[1:].lstrip().startswith(b'"') and b"counterfoil+jws" in decoded:
-            return header
+    """The header with which `text` ends. Base64 has four alignments, and in one a group starts with its brace."""
+    for skipped in range(4):
+        tail = text[-_HEADER_CHARACTERS:][skipped:]
+        before, found, _ = _loosely(tail.encode()).rpartition(b"counterfoil+jws")
+        groups, spare = divmod(before.rfind(b"{"), 3)
+        if found and not spare:
+            return tail[groups * 4 :]
     return None
 
 

@@ -65,6 +65,10 @@ def _is_task(value: object) -> bool:
     return isinstance(value, dict) and {"contextId", "status"} <= value.keys() and ("id" in value or "taskId" in value)
 
 
+def _is_request(message: dict[str, Any]) -> bool:
+    return message.get("role") in ("user", "ROLE_USER")
+
+
 def _detect(document: Document) -> bool:
     return any(_is_task(body) for value in document.sample for body in _unwrapped(value))
 
@@ -105,10 +109,9 @@ def _read_task(reading: Reading, body: dict[str, Any], places: dict[str, Place])
         raise malformed(f"status.state: unknown value {task.status.state!r:.60}")
 
     # Only the caller may say which task this is. A receipt that the agent attaches stays in its own.
-    requests = [message for message in task.history if message.get("role") in ("user", "ROLE_USER")]
-    if asked := asked_for(carried(reading, requests)):
+    if asked := asked_for(carried(reading, list(filter(_is_request, task.history)))):
         places[task_id] = asked
-    reading.carry({**body, "history": [message for message in task.history if message not in requests]})
+    reading.carry({**body, "history": [message for message in task.history if not _is_request(message)]})
     place = places.get(task_id) or Place(task.context_id, task_id)
 
     words = " ".join(part.text for part in task.status.message.parts if part.text) if task.status.message else ""

@@ -4,7 +4,7 @@ Nothing in them is signed or timed, and the agent's words never cross the connec
 """
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from hashlib import sha256
 from typing import Any
 
@@ -53,7 +53,7 @@ class _Result(Struct):
         return " ".join(str(block["text"]) for block in self.content if "text" in block)
 
 
-class _Call(Struct, eq=False):
+class _Call(Struct):
     position: int | None
     id: str
     own: Place
@@ -89,8 +89,9 @@ class _Transcript:
         self._reading = reading
         self._server: str | None = None
         self._names: Counter[str] = Counter()
-        # Each side numbers its own requests, so two with one id can be waiting. None is a request that is no call.
-        self._waiting: dict[object, list[_Call | None]] = defaultdict(list)
+        self._waiting: dict[object, deque[_Call]] = defaultdict(deque)
+        # Each side numbers its own requests, so one of another kind may be waiting with a call's id.
+        self._others: Counter[object] = Counter()
 
     def read(self) -> None:
         self._reading.each(self._take)
@@ -112,33 +113,27 @@ class _Transcript:
     def _take_request(self, message: _Message) -> None:
         if message.method in _OPENINGS:  # ids start again on each connection
             self._hang_up()
-        call = None
         if message.method == _CALL:
             params = as_shape(message.params, _Params)
             own = self._own_task(f"{params.name}#{message.id}", params.arguments)
             asked = asked_for(carried(self._reading, message.params))
-            call = _Call(
-                self._reading.position, str(message.id), own, asked, call_effect(params.name, params.arguments)
-            )
-        if call or message.id is not None:
-            self._waiting[message.id].append(call)
+            effect = call_effect(params.name, params.arguments)
+            self._waiting[message.id].append(_Call(self._reading.position, str(message.id), own, asked, effect))
+        elif message.id is not None:
+            self._others[message.id] += 1
 
     def _take_answer(self, message: _Message) -> None:
         waiting, result = self._waiting[message.id], message.result or {}
         meta = result.get("_meta") or {}
         self._server = (result.get("serverInfo") or meta.get(_SERVER_INFO) or {}).get("name") or self._server
-        calls = [call for call in waiting if call]
-        is_for_call = _is_tool_result(result) or (bool(waiting) and waiting[-1] is not None)
-        if not is_for_call:
-            del waiting[-1:]
-            return
-        call = calls[0] if calls else None
-        if call:
-            waiting.remove(call)
-        if message.error:
-            self._add(call, message, None, error=message.error.message)
-        else:
-            self._add_result(call, result)
+        if _is_tool_result(result):
+            self._add_result(waiting.popleft() if waiting else None, result)
+        elif self._others[message.id]:
+            self._others[message.id] -= 1
+        elif waiting and message.error:
+            self._add(waiting.popleft(), None, None, error=message.error.message)
+        elif waiting:
+            self._add_result(waiting.popleft(), result)
 
     def _add_result(self, call: _Call | None, result: dict[str, Any]) -> None:
         error = as_shape(result, _Result).error()
@@ -151,10 +146,11 @@ class _Transcript:
         add_call(self._reading, place, effect, error=error, call_id=call_id, issuer=self._server)
 
     def _hang_up(self) -> None:
-        for call in [call for waiting in self._waiting.values() for call in waiting if call]:
+        for call in [call for waiting in self._waiting.values() for call in waiting]:
             with self._reading.at(call.position):
                 add_call(self._reading, call.asked or call.own, call.effect, returned=False, call_id=call.id)
         self._waiting.clear()
+        self._others.clear()
         self._server = None
 
     def _own_task(self, label: str, content: object) -> Place:
