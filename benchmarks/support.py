@@ -57,7 +57,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def ratio(baseline: Callable[[], object], work: Callable[[], object], rounds: int) -> tuple[float, float, float]:
-    """Time the two in turn, so that both meet the same noise. Returns the median ratio of rates, and each median time."""
+    """Time the two in turn, so that both meet the same noise. Returns the median ratio of rates, and both times."""
     pairs = [(seconds(baseline), seconds(work)) for _ in range(rounds)]
     median = statistics.median
     return median(a / b for a, b in pairs), median(a for a, _ in pairs), median(b for _, b in pairs)

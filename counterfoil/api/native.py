@@ -1,6 +1,8 @@
 """Recognising and reading our own files: receipts in any form, bundles and proof files."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Literal, TypeVar
@@ -14,6 +16,7 @@ from counterfoil.bridge.tokens import is_our_token
 from counterfoil.schema.canonical import canonical
 from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.schema.items import Item
+from counterfoil.schema.receipt import Receipt
 from counterfoil.verify import anchors, entries
 from counterfoil.verify.anchors import Anchor
 from counterfoil.verify.checker import Checker
@@ -57,9 +60,17 @@ def recognise(document: Document) -> Kind | None:
     return None
 
 
+def lone_receipt(content: object) -> Receipt | None:
+    """The receipt, if these are the bytes of just one. A service sees little else, and it needs no splitting."""
+    if isinstance(content, bytes) and content[:1] == b"{" and len(content) <= 4096 and b"\n" not in content[:-1]:
+        with suppress(Rejected):
+            return Receipt.from_json(content)
+    return None
+
+
 def holds_receipts(document: Document) -> bool:
     """Whether receipts follow something else: a damaged line, or a program's stray output."""
-    if b"\0" in document.head:
+    if b"counterfoil/" not in document.head and not re.search(rb"^\s{0,9}\"?ey", document.head, re.MULTILINE):
         return False
     return any(_kind_of(item) for item in document.items())
 

@@ -18,6 +18,7 @@ _skim = msgspec.json.Decoder(msgspec.Raw).decode
 _skim_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _TOKEN_START = re.compile(rb"e[yw][\w-]{8,}\.")  # how base64url writes a brace, up to the first dot
 _TOKEN = re.compile(r"e[yw][\w-]{8,}\.\S*", re.ASCII)
+_SHORTEST_RECORD = 16
 _SPACE = re.compile(r"[ \t\r\n]*")
 _NEXT_OBJECT = re.compile(r"\n(?=\{)")
 
@@ -31,44 +32,57 @@ class Item(NamedTuple):
 
 
 def split_items(lines: Iterable[bytes]) -> Iterator[Item]:
-    elements = 0  # how many array elements there have been, or lines that could have been one
+    """Past a limit, the last item is a `too_large` fault that stands for all the rest."""
+    position = scraps = 0
     for number, block in _blocks(lines):
-        if len(block) > limits.DOCUMENT_BYTES:
+        if block is None:
             yield Item(number, b"", too_large(f"it takes more than {limits.DOCUMENT_BYTES:,} bytes"))
             return
-        if block[0] == ord("{") and _is_json(block):
-            yield Item(number, block)
-            elements = number
-            continue
-        for item in _scan(block, number, elements):
-            is_quoted_token = item.raw.startswith(b'"') and not item.fault and _TOKEN_START.match(item.raw, 1)
-            yield item._replace(raw=item.raw[1:-1]) if is_quoted_token else item
-            elements = item.position
+        if len(block) > limits.DOCUMENT_COMMAS and block.count(b",") > limits.DOCUMENT_COMMAS:
+            yield Item(number, b"", too_large(f"it has more than {limits.DOCUMENT_COMMAS:,} values; put one a line"))
+            return
+        is_object = block[0] == ord("{") and _is_json(block)
+        for item in [Item(number, block)] if is_object else map(_unquoted, _scan(block, number, position)):
+            position = item.position
+            if item.fault or len(item.raw) < _SHORTEST_RECORD:
+                scraps += 1
+                if scraps > limits.SCRAPS:
+                    yield Item(
+                        position, b"", too_large(f"over {limits.SCRAPS:,} items are damaged; the rest is unread")
+                    )
+                    return
+            yield item
 
 
-def _blocks(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Runs of lines, cut only where valid JSON cannot continue, each with its first line's number."""
-    held: list[bytes] = []
-    first = size = 0
-    expects_value = False
+def _unquoted(item: Item) -> Item:
+    """A token inside an array is a JSON string."""
+    is_token = item.raw.startswith(b'"') and not item.fault and _TOKEN_START.match(item.raw, 1)
+    return item._replace(raw=item.raw[1:-1]) if is_token else item
+
+
+def _blocks(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes | None]]:
+    """Runs of lines, cut only where valid JSON cannot continue, each with its first line's number. None is too long."""
+    held = bytearray()
+    first, expects_value = 0, False
     for number, line in enumerate(lines, 1):
         text = line.strip()
         if text and held and ((text[0] in b"{[" and not expects_value) or _TOKEN_START.match(text)):
-            yield first, b"".join(held).strip()
-            held = []
+            yield first, bytes(held).strip()
+            held.clear()
         if not held:
-            if not text:
-                continue
-            first, size = number, 0
-        held.append(line)
-        size += len(line)
-        if size > limits.DOCUMENT_BYTES:
-            yield first, b"".join(held)
+            first = number
+        if len(held) + len(line) > limits.DOCUMENT_BYTES:
+            yield first, None
             return
+        if text or held:
+            held += line
         if text:
             expects_value = text[-1] in b"[,:"
     if held:
-        yield first, b"".join(held).strip()
+        line = text = b""  # a long line would otherwise stay in memory beside its copy
+        block = bytes(held).strip()
+        held.clear()
+        yield first, block
 
 
 def _is_json(block: bytes) -> bool:

@@ -58,6 +58,8 @@ def _key_id(header: bytes) -> str:
         members = parse_json(b64u_decode(header))
     except (ValueError, Rejected):
         raise malformed("the signature's header is not JSON in strict base64url") from None
+    if not header.startswith(b"e"):  # a token is known by this first letter, which spells a brace
+        raise malformed("the signature's header must start with its opening brace")
     if not isinstance(members, dict) or members.keys() != {"alg", "kid", "typ"}:
         raise malformed("the signature's header must have exactly the members alg, kid and typ")
     if members["alg"] not in ("EdDSA", "Ed25519"):

@@ -176,12 +176,11 @@ def read_entries(value: object, read_file: Callable[[str], str]) -> tuple[list[I
 
 
 def _issuer_entry(issuer: _Issuer, listed: ListedKey) -> IssuerEntry:
-    start, end = _bound(issuer.not_before), _bound(issuer.not_after)
-    if start is not None and end is not None and start >= end:
-        raise ValueError("not_before must be earlier than not_after")
     # A key file's own span can only narrow the entry's.
-    starts = [bound for bound in (start, listed.not_before) if bound is not None]
-    ends = [bound for bound in (end, listed.not_after) if bound is not None]
+    starts = [bound for bound in (_bound(issuer.not_before), listed.not_before) if bound is not None]
+    ends = [bound for bound in (_bound(issuer.not_after), listed.not_after) if bound is not None]
+    if starts and ends and max(starts) >= min(ends):
+        raise ValueError("not_before, or the key's valid_from, must be earlier than not_after or valid_until")
     return IssuerEntry(
         name=issuer.name,
         key=listed.key,

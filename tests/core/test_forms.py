@@ -121,6 +121,11 @@ def test_a_header_of_another_shape_is_malformed(header):
     assert code_of(signed_with_header(header)) == "malformed"
 
 
+def test_a_header_starts_with_its_brace():
+    header, _, signature = signed_with_header(b" " + json.dumps(HEADER).encode()).decode().split(".")
+    assert code_of({**RECEIPT.to_dict(), "signature": f"{header}..{signature}"}) == "malformed"
+
+
 @pytest.mark.parametrize("payload", [json.dumps(json.loads(RECEIPT.body)).encode(), RECEIPT.to_json(), b"[]", b"{"])
 def test_a_token_must_hold_the_canonical_body(payload):
     assert code_of(signed_with_header(HEADER, payload)) == "malformed"

@@ -139,7 +139,8 @@ def test_no_keys_at_all_checks_nothing():
 def test_each_way_of_writing_a_key(text, encoding, tmp_path):
     assert verify([PASS], trust=trust_dict(shop={"key": text})).ok
     (tmp_path / "shop.pub").write_text(text + "\n", encoding, newline="\r\n")
-    entry = '[[issuer]]\nname = "shop"\nkey_file = "shop.pub"\nsources = ["target_system"]\nnot_before = 2026-01-01T00:00:00Z\n'
+    entry = '[[issuer]]\nname = "shop"\nkey_file = "shop.pub"\nsources = ["target_system"]\n'
+    entry += "not_before = 2026-01-01T00:00:00Z\n"
     (tmp_path / "trust.toml").write_text(entry, encoding, newline="\r\n")
     assert verify([PASS], trust=Trust.load(tmp_path / "trust.toml")).ok
 
