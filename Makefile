@@ -1,0 +1,31 @@
+# Each target creates the environment that it needs, in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+PYTEST_ARGS ?=
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.installed
+	$(VENV)/bin/counterfoil demo
+
+test: $(VENV)/.dev
+	$(VENV)/bin/python -m pytest -n auto $(PYTEST_ARGS)
+
+lint: $(VENV)/.dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+bench: $(VENV)/.dev
+	$(VENV)/bin/python -m pip install --quiet -c requirements/dev.txt -r benchmarks/requirements.txt
+	$(VENV)/bin/python -m benchmarks.all
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet -c requirements/dev.txt --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed requirements/dev.txt
+	$(VENV)/bin/python -m pip install --quiet -r requirements/dev.txt
+	touch $@
