@@ -21,7 +21,7 @@ from counterfoil import Effect, Issuer, Key, Log, Trust
 from counterfoil.attest.log import intake
 from counterfoil.schema.encoding import digest
 
-SMALL, BATCH, ROUNDS = 10_000, 10_000, 3
+SMALL, BATCH, ROUNDS = 10_000, 20_000, 2
 LOG_KEY, SHOP_KEY = Key.generate(), Key.generate()
 TRUST = Trust.from_dict({"issuer": [{"name": "shop", "key": SHOP_KEY.did, "sources": ["target_system"]}]})
 SHOP = Issuer("shop", SHOP_KEY, source="target_system")
@@ -46,7 +46,7 @@ def filled(store, size, memory):
     body, entry, ids = model.body, model.to_json(), []
     for start in range(0, size, 50_000):
         values = [{b"task": n, b"run": n // 10} for n in range(start, min(size, start + 50_000))]
-        batch = [intake.Admitted(digest(body % value), entry % value, None) for value in values]
+        batch = [intake.Admitted(digest(body % value), entry % value) for value in values]
         log._store(batch, intake.Appended())
         ids += [admitted.id for admitted in batch[::50]]
     return log, ids
@@ -125,8 +125,8 @@ def main():
                 taken = seconds(log.append, tokens)
                 share.append(bare / taken)
                 rate.append(BATCH / taken / 1000)
-        row(f"Appends in batches of {BATCH:,}, thousands a second", list(map(statistics.median, rates)))
-        row("  as a share of the bare signature-check rate", list(map(statistics.median, shares)))
+        row(f"Appends in batches of {BATCH:,}, thousands a second", list(map(statistics.harmonic_mean, rates)))
+        row("  as a share of the bare signature-check rate", list(map(statistics.harmonic_mean, shares)))
         for log in logs:
             log.close()
 

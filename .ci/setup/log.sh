@@ -18,3 +18,10 @@ if [ ! -x "$COUNTERFOIL_WITNESS" ]; then
     fi
     "$WORK/witness/bin/python" -m pip install -q aics-tlog==0.2.1 aics-witness==0.1.0
 fi
+
+# The full-disk tests each mount a small tmpfs of their own, which not every container allows.
+mkdir -p "$WORK/mount-probe"
+if mount -t tmpfs -o size=1m tmpfs "$WORK/mount-probe"; then
+    umount "$WORK/mount-probe"
+    export COUNTERFOIL_MAY_MOUNT=1
+fi

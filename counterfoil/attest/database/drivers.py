@@ -60,6 +60,7 @@ class SQLite:
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
             if self._create:
+                connection.execute("PRAGMA page_size = 16384")  # it applies only to a new file
                 _use_write_ahead_log(connection)
         except BaseException:
             connection.close()
@@ -68,6 +69,8 @@ class SQLite:
 
     def begin(self, connection: sqlite3.Connection, lock: str | None) -> None:
         connection.execute(f"PRAGMA query_only = {int(lock is None)}")
+        # A large write must not spill its pages, and a long read gains nothing from keeping them.
+        connection.execute(f"PRAGMA cache_size = {-2000 if lock is None else -48000}")
         connection.execute("BEGIN" if lock is None else "BEGIN IMMEDIATE")
 
     def statement(self, sql: str) -> str:

@@ -4,13 +4,14 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Self, TypedDict, TypeVar, Unpack
 
 from counterfoil.attest.database import Database, Store, is_postgres
 from counterfoil.attest.log import files, intake
 from counterfoil.attest.log.intake import Admitted, Appended, Offered, Refusal, Refused
-from counterfoil.attest.log.runs import Tally, run_of
+from counterfoil.attest.log.runs import Tally, is_seal, run_of
 from counterfoil.attest.log.signing import Checkpoints, Signed, read_signed, sign
 from counterfoil.attest.log.tiles import write_tiles
 from counterfoil.attest.log.tree import LAYOUT, Tree
@@ -31,9 +32,8 @@ from counterfoil.verify.trust import Trust
 R = TypeVar("R", bound=Receipt)
 PathLike = str | os.PathLike[str]
 
-# One transaction. Larger ones gain little, and keep other writers waiting.
-_BATCH_ENTRIES = 10_000
-_BATCH_BYTES = 16 * 1024 * 1024
+_CHECKED_TOGETHER = 128
+_BATCH_BYTES = 16 * 1024 * 1024  # in one transaction. Larger ones gain little, and keep other writers waiting
 
 
 class Settings(TypedDict, total=False):
@@ -123,20 +123,19 @@ class Log:
 
         If any is not acceptable under the log's trust, the others are still added, and then `Refused` is raised.
         """
-        checker, appended = self._checker(), Appended()
+        several = [receipts] if isinstance(receipts, Receipt | str | bytes | Mapping | Item) else receipts
+        numbered, appended = enumerate(several, 1), Appended()
         batch: list[Admitted] = []
         size = 0
-        several = [receipts] if isinstance(receipts, Receipt | str | bytes | Mapping | Item) else receipts
-        for position, offered in enumerate(several, 1):
-            result = intake.admit(checker, offered, position)
-            if isinstance(result, Refusal) and result.code == "future_timestamp":  # a slow stream outlives a clock
-                result = intake.admit(checker := self._checker(), offered, position)
-            if isinstance(result, Refusal):
-                appended.refused.append(result)
-                continue
-            batch.append(result)
-            size += len(result.entry)
-            if len(batch) == _BATCH_ENTRIES or size >= _BATCH_BYTES:
+        self._checker()  # with no trust, even an empty append is an error
+        while few := list(islice(numbered, _CHECKED_TOGETHER)):
+            for result in intake.admit(self._checker(), few):
+                if isinstance(result, Refusal):
+                    appended.refused.append(result)
+                else:
+                    batch.append(result)
+                    size += len(result.entry)
+            if size >= _BATCH_BYTES:
                 self._store(batch, appended)
                 batch, size = [], 0
         if batch:
@@ -164,7 +163,7 @@ class Log:
         with self._database.write() as tx:
             tree = Tree(self._database, tx)
             receipt, now = make(chain and intake.chain_end(tree, *chain))
-            result = intake.admit(self._checker(now), receipt, 1)
+            [result] = intake.admit(self._checker(now), [(1, receipt)])
             if isinstance(result, Refusal):
                 raise Refused.of(Appended(refused=[result]))
             intake.store(tree, tx, [result])
@@ -197,6 +196,8 @@ class Log:
     def _run_bundle(self, run_id: str, last: int, signed: Signed) -> Iterator[bytes]:
         yield canonical({"profile": BUNDLE_PROFILE, "checkpoint": str(signed.note), "run_id": run_id}) + b"\n"
         for _, position, entry in self._checkpoints.runs.entries({run_id}, Frontier(), last + 1):
+            if is_seal(entry) and position != last:  # the last seal covers all that earlier ones did
+                continue
             proof = self._tree.prove(position, entry, signed.size, signed.checkpoint.root)
             hashes = canonical([b64_encode(node) for node in proof])
             yield b'{"entry":%b,"index":%d,"proof":%b}\n' % (entry, position, hashes)
