@@ -17,6 +17,7 @@ from counterfoil.schema.canonical import canonical
 from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.schema.items import Item
 from counterfoil.schema.receipt import Receipt
+from counterfoil.schema.text import tidy_note
 from counterfoil.verify import anchors, entries
 from counterfoil.verify.anchors import Anchor
 from counterfoil.verify.checker import Checker
@@ -156,7 +157,7 @@ class NativeReader:
             raise
 
     def _read_proof(self, document: Document, records: list[Record]) -> Anchor:
-        file = ProofFile.parse(document.text.strip() + "\n")
+        file = ProofFile.parse(tidy_note(document.text))
         if file.extra is None:
             raise malformed("the proof file has no `extra` line, so it does not say which receipt it proves")
         record, receipt = self.checker.check_item(Item(1, file.extra))

@@ -13,7 +13,7 @@ from counterfoil.api.settings import naming, read_bytes
 from counterfoil.api.sources import Given, printable
 from counterfoil.api.workers import Workers, available_cores
 from counterfoil.schema.receipt import Receipt
-from counterfoil.schema.text import decode_text
+from counterfoil.schema.text import decode_text, tidy_note
 from counterfoil.schema.times import to_instant
 from counterfoil.verify.contract import Contract
 from counterfoil.verify.judge import Gathered, Question, judge
@@ -156,4 +156,4 @@ def _checkpoint(given: os.PathLike[str] | bytes | str | None) -> tuple[str, str]
     else:
         name, data = "<checkpoint>", given if isinstance(given, bytes) else given.encode("utf-8", "replace")
     with naming(name):
-        return name, decode_text(data).strip() + "\n"
+        return name, tidy_note(decode_text(data))

@@ -4,7 +4,9 @@ Every text input passes through here, and comes out as plain UTF-8.
 """
 
 import codecs
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO
 
 from counterfoil.schema import limits
@@ -43,6 +45,24 @@ def decode_text(data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+
+
+def tidy_note(text: str) -> str:
+    """A checkpoint or proof file without the spaces and blank lines that editors and pasting add."""
+    return "".join(line.rstrip(" \t") + "\n" for line in text.strip().split("\n"))
+
+
+def undo_accidents(data: bytes) -> Iterator[tuple[str, bytes]]:
+    """What UTF-8 text may have been before a program changed its accents, each with the name of the accident."""
+    if data.isascii():
+        return
+    text = data.decode()
+    for form in ("NFC", "NFD"):
+        if (restored := unicodedata.normalize(form, text)) != text:
+            yield f"its Unicode was normalised after it was signed as {form}", restored.encode()
+    for legacy in ("cp1252", "latin-1"):
+        with suppress(UnicodeError):
+            yield f"its UTF-8 was read as {legacy} and saved again", text.encode(legacy)
 
 
 def read_lines(stream: IO[bytes]) -> Iterator[bytes]:

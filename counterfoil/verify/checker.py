@@ -15,6 +15,7 @@ from counterfoil.schema.errors import Rejected
 from counterfoil.schema.items import Item
 from counterfoil.schema.keys import PublicKey
 from counterfoil.schema.receipt import Receipt, split_token
+from counterfoil.schema.text import undo_accidents
 from counterfoil.verify.record import Detail, Fault, Record, unsigned_status
 from counterfoil.verify.trust import Trust
 
@@ -56,13 +57,13 @@ class Checker:
             for item, one, verifies in zip(items, parsed, outcomes, strict=True)
         ]
 
-    def _signed_part(self, receipt: Receipt) -> _SignedPart | None:
+    def _signed_part(self, receipt: Receipt, body: bytes = b"") -> _SignedPart | None:
         """Rule R9: the trusted key that the header names, what it must have signed, and the signature."""
         if receipt._jws is None:
             return None
         key_id, header, signature = receipt._jws
         entry = self._issuers.get(key_id)
-        return None if entry is None else (entry.key, b"%b.%b" % (header, b64u_encode(receipt.body)), signature)
+        return None if entry is None else (entry.key, b"%b.%b" % (header, b64u_encode(body or receipt.body)), signature)
 
     def _record(self, receipt: Receipt, position: int | None, verifies: bool) -> Record:
         body = receipt._members
@@ -101,13 +102,20 @@ class Checker:
         if entry is None:
             return Fault("unknown_key", f"{body.issuer!r} signed with a key that is not trusted (id {key_id[:50]})")
         if not verifies:
-            return Fault("bad_signature", f"the signature of {entry.name!r} does not match the content")
+            return Fault(
+                "bad_signature", f"the signature of {entry.name!r} does not match the content{self._cause(receipt)}"
+            )
         if record.detail:
             record.detail.signer = str(entry.key)
         if fault := entry.standing_fault(body.issuer):
             return fault
         record.chain = body.chain or None
         return entry.scope_fault(body.proof_source, body.target_reference, receipt._instant, self._now)
+
+    def _cause(self, receipt: Receipt) -> str:
+        """Name the accident that broke a signature, if undoing one mends it. The receipt stays rejected."""
+        mended = (name for name, body in undo_accidents(receipt.body) if _verifies(self._signed_part(receipt, body)))
+        return next((f", because {accident}" for accident in mended), "")
 
 
 def _parse(item: Item) -> Receipt | Record:

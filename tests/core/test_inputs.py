@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import unicodedata
 
 import pytest
 
@@ -65,6 +66,19 @@ def test_an_array_cut_at_any_byte_never_passes(layout):
 def test_a_stray_line_is_named_and_the_rest_are_judged(stray, place):
     report = verify(["\n".join([*LINES[:place], stray, *LINES[place:]])])
     assert (states(report), [(f.code, f.position) for f in report.findings]) == (DONE, [("malformed", place + 1)])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (unicodedata.normalize("NFD", LINES[0]), "because its Unicode was normalised after it was signed as NFC"),
+        (LINES[0].encode().decode("cp1252"), "because its UTF-8 was read as cp1252 and saved again"),
+        (LINES[0].replace("é", "è"), "does not match the content"),
+    ],
+)
+def test_an_accident_that_changes_signed_bytes_is_named(text, cause):
+    (finding,) = verify([text]).findings
+    assert (finding.code, finding.message.endswith(cause)) == ("bad_signature", True)
 
 
 def check(tmp_path, *paths):

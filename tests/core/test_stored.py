@@ -28,3 +28,8 @@ def test_evidence_with_its_trust_file_and_contract(name, records, covers):
 
 def test_a_private_key():
     assert Key.load(STORED / "shop.key").did == key_of("shop").did
+
+
+def test_a_proof_file_that_was_pasted():
+    text = "\n" + (STORED / "receipt.tlog-proof").read_text().replace("\n", "  \r\n") + "\r\n"
+    assert verify([text.encode("utf-16")], trust=Trust.load(STORED / "trust.toml"), partial=True).logs[0].size == 4
