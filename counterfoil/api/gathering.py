@@ -84,6 +84,9 @@ class Gatherer:
         self._keep(Input("<receipts>", "counterfoil"), records, None)
 
     def _read_source(self, source: Source) -> None:
+        if receipt := native.lone_receipt(source.content):
+            self._keep(Input(source.name, "counterfoil"), [self._native.checker.check(receipt, 1)], None)
+            return
         described, records = Input(source.name, None), list[Record]()
         try:
             with source.open() as self._stream:

@@ -18,6 +18,7 @@ from tests.signed.makers import EVERYONE, TIME, check, samples
 from tests.support import say, verify, write_trust
 
 LATER = "2030-01-01T00:00:00Z"
+HEAVY = {"bech32", "cbor2", "coincurve", "Crypto", "cryptography", "defusedxml", "rfc8785", "zstandard"}
 ODD_VALUES = [None, True, -1, 10**400, 1.5, "", "\ud800", "x", [], [[]], {}, {"": {}}]
 NO_OUTSIDE_FILE = {"agt-mcp", "cose", "merkletools"}  # COSE's samples are hex inside JSON
 # Folders of outside samples that are not named after the one format in them.
@@ -144,7 +145,12 @@ def test_checking_our_own_receipt_loads_no_bridge(tmp_path):
     assert not loaded & HEAVY
 
 
-HEAVY = {"bech32", "cbor2", "coincurve", "Crypto", "cryptography", "defusedxml", "rfc8785", "zstandard"}
+@pytest.mark.parametrize("ending", [b"", b"\n", b"\r\n", b"{}", b"x"])
+@pytest.mark.parametrize("run", [b"run-1", b"run-2"])
+def test_the_short_way_for_one_receipt_gives_the_same_report(ending, run):
+    data = say("shop", "confirm").to_json().replace(b"run-1", run) + ending
+    short, long = (verify([("one.json", content)], records=True) for content in (data, io.BytesIO(data)))
+    assert short.to_json() == long.to_json()
 
 
 def test_detection_loads_no_bridges_dependency():
