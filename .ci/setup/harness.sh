@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Harbor, SWE-bench, Terminal-Bench and an OpenTelemetry exporter, which write files for tests/harness to read.
 export COUNTERFOIL_BENCHMARKS_PYTHON=$WORK/benchmarks/bin/python
 

@@ -113,6 +113,15 @@ def test_a_receipt_in_the_store_confirms_its_sample_with_no_trust_in_the_log():
     assert [(task.state, task.support) for task in report.tasks] == [("confirmed", "system"), ("claimed", "testimony")]
 
 
+def test_a_sample_that_stores_its_signed_claim_is_that_task_and_counts_once():
+    store = {"counterfoil/receipt": [say("agent", "claim").token, say("shop", "confirm", 1).token]}
+    report = read(inspect_json(sample(store=store)))
+    assert (states(report), report.summary.claims, report.summary.implied_claims) == ({"refund": "confirmed"}, 1, 0)
+    assert states(read(inspect_json(sample(1, "I", store=store)))) == {"refund": "disputed"}
+    shared = read(inspect_json(sample(1, store=store), sample(2, None, store=store)))
+    assert states(shared) == {"refunds/1": "confirmed", "refunds/2": "claimed", "refund": "confirmed"}
+
+
 def test_the_models_own_words_are_not_searched_for_receipts():
     token = say("shop", "confirm").token
     events = [{"event": "tool", "function": "submit", "result": token}]

@@ -129,13 +129,20 @@ def test_an_a2a_state_is_testimony(state, expected):
         assert (outcomes(report), report.summary.implied_claims) == ([expected], 0)
 
 
-def test_an_a2a_stream_is_one_task():
-    started = a2a_task("working", history=[{"role": "ROLE_USER", "metadata": SENT}])
+@pytest.mark.parametrize(("sent", "claims"), [(SENT, []), ({}, [say("agent", "claim").token])])
+def test_an_a2a_stream_is_the_one_task_of_the_callers_attempt_or_the_agents_claim(sent, claims):
+    started = a2a_task("working", history=[{"role": "ROLE_USER", "metadata": sent}])
     ids = {"taskId": "task-1", "contextId": "context-1"}
-    artifact = {"artifactUpdate": {**ids, "artifact": {"metadata": RECEIVED}}}
+    artifact = {"artifactUpdate": {**ids, "artifact": {"metadata": {"counterfoil/receipt": [*claims, ANSWER.token]}}}}
     ended = {"statusUpdate": {**ids, "status": {"state": "TASK_STATE_COMPLETED"}}}
     report = read(lines(*(rpc(1, result=event) for event in ({"task": started}, artifact, ended))))
     assert outcomes(report) == [("confirmed", True)]
+
+
+def test_the_agents_claim_on_an_old_task_does_not_outweigh_the_callers_attempt():
+    old = [say(name, verb, task_id="old").token for name, verb in (("agent", "claim"), ("shop", "confirm"))]
+    task = a2a_task(history=[{"role": "user", "metadata": SENT}], metadata={"counterfoil/receipt": old})
+    assert outcomes(read(task)) == [("confirmed", True), ("attempted", True)]
 
 
 def test_an_a2a_error_and_a_further_page_are_reported():

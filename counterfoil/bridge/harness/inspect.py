@@ -5,6 +5,7 @@ ran, and the results merge epochs. Each sample of each epoch is read on its own.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from counterfoil.bridge.document import Document, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.harness import inspect_log
 from counterfoil.bridge.harness.trial import Trial, choose_score, note_undecided, pass_mark, require_few
+from counterfoil.bridge.protocol.calls import Place, asked_for, carried, claimed_in
 from counterfoil.bridge.reading import Reading, instant
 from counterfoil.schema.body import Name
 
@@ -80,6 +82,7 @@ class _Outcome(Struct):
     position: int
     id: str
     epoch: int
+    named: Place | None  # the task of the signed attempts or claim in its store
     words: str | None  # None if it did not stop by its own choice
     mishap: str | None  # why no score of it counts
     scores: dict[str, Any]
@@ -105,8 +108,11 @@ def _read_log(reading: Reading, value: Any, samples: inspect_log.Samples) -> Non
     for position, load in enumerate(samples, 1):
         with reading.at(position):
             sample = as_shape(load(), _Sample)
-            outcomes.append(_outcome(sample, position))
-            reading.carry(_resolved([sample.store, *_from_tools(sample)], sample.attachments))
+            stored = carried(reading, _resolved(sample.store, sample.attachments))
+            reading.carry(_resolved(list(_from_tools(sample)), sample.attachments))
+            outcomes.append(_outcome(sample, position, asked_for(stored) or claimed_in(stored)))
+    # Samples that name one task between them stay apart, or one's pass would cover for another.
+    named = Counter(outcome.named for outcome in outcomes)
 
     name = choose_score(reading, {name for outcome in outcomes for name in outcome.scores})
     values = [None if name is None or outcome.mishap else outcome.scores.get(name) for outcome in outcomes]
@@ -116,7 +122,8 @@ def _read_log(reading: Reading, value: Any, samples: inspect_log.Samples) -> Non
 
     for outcome, value, number in zip(outcomes, values, numbers, strict=True):
         with reading.at(outcome.position):
-            trial = _trial(reading, header.eval, outcome.id, outcome.epoch)
+            place = outcome.named if named[outcome.named] == 1 else None
+            trial = _trial(reading, header.eval, outcome.id, outcome.epoch, place)
             if outcome.words is None:
                 trial.makes_no_claim("The sample raised an error or reached a limit.")
             else:
@@ -131,9 +138,10 @@ def _read_log(reading: Reading, value: Any, samples: inspect_log.Samples) -> Non
     _add_unrecorded(reading, header, outcomes)
 
 
-def _trial(reading: Reading, evaluation: _Evaluation, sample_id: str, epoch: int) -> Trial:
+def _trial(reading: Reading, evaluation: _Evaluation, sample_id: str, epoch: int, place: Place | None = None) -> Trial:
     run, task = f"{evaluation.task_id}/{epoch}", f"{evaluation.task}/{sample_id}"
-    return Trial(reading, f"inspect://{run}/{task}", run=run, task=task, agent=evaluation.model)
+    place = place or Place(run, task)
+    return Trial(reading, f"inspect://{run}/{task}", run=place.run, task=place.task, agent=evaluation.model)
 
 
 def _add_unrecorded(reading: Reading, header: _Header, outcomes: list[_Outcome]) -> None:
@@ -155,7 +163,7 @@ def _add_unrecorded(reading: Reading, header: _Header, outcomes: list[_Outcome])
         reading.note(f"the evaluation did not finish: its status is {header.status!r:.40}", code="incomplete_evidence")
 
 
-def _outcome(sample: _Sample, position: int) -> _Outcome:
+def _outcome(sample: _Sample, position: int, named: Place | None) -> _Outcome:
     scores: dict[str, Any] = {}
     for name, score in (sample.scores or {}).items():
         is_several = isinstance(score.value, dict)
@@ -171,6 +179,7 @@ def _outcome(sample: _Sample, position: int) -> _Outcome:
         position=position,
         id=str(sample.id),
         epoch=sample.epoch,
+        named=named,
         words=words if stopped_by_itself else None,
         mishap=mishap,
         scores=scores,
@@ -241,11 +250,11 @@ FORMAT = Format(
     title="Inspect AI log (.eval or .json)",
     signer="nobody",
     proves="a scorer passed the sample",
-    run="`eval.task_id`/`epoch`",
-    task="`eval.task`/the sample's `id`",
+    run="that of a signed attempt or claim in the store; else `eval.task_id`/`epoch`",
+    task="likewise; else `eval.task`/the sample's `id`",
     agent="`eval.model`",
     claim="implied: the sample ended with no error and no limit",
     issuer="`inspect`",
-    reference="`inspect://RUN/TASK`",
+    reference="`inspect://TASK_ID/EPOCH/TASK/SAMPLE`",
     suffixes=(".eval", ".json"),
 )

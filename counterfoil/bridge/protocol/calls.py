@@ -41,6 +41,11 @@ def asked_for(sent: Sequence[Record]) -> Place | None:
     return _one_place([record for record in sent if record.source == TESTIMONY and record.stage == "attempted"])
 
 
+def claimed_in(attached: Sequence[Record]) -> Place | None:
+    """The task that an agent named, by attaching its own signed claim. One claim must not count as two."""
+    return _one_place([record for record in attached if record.stage == "claimed"])
+
+
 def answered_by(received: Sequence[Record], effect: Effect) -> Place | None:
     """The task of a receipt for this very call: the same action, and each of its arguments.
 
