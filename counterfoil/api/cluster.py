@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
 from typing import Any, TypeVar
 
-import counterfoil
 from counterfoil.schema.errors import CannotCheck
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ class Cluster:
             import distributed
         except ImportError:
             raise CannotCheck('--scheduler needs the dask extra: pip install ".[dask]" in a checkout') from None
-        self._address = address
+        self._address, self._version = address, version("counterfoil")
         connect: Any = distributed.Client
         try:
             self._client = connect(address, set_as_default=False, timeout=PATIENCE_SECONDS)
@@ -31,7 +31,7 @@ class Cluster:
 
     def start(self, work: Callable[[], T]) -> Callable[[], T]:
         """Returns a function that waits for the result."""
-        future = self._client.submit(_run, counterfoil.__version__, work, pure=False)
+        future = self._client.submit(_run, self._version, work, pure=False)
         return partial(self._wait, future)
 
     def _wait(self, future: Any) -> Any:
@@ -51,7 +51,7 @@ class Cluster:
         self._client.close()
 
 
-def _run(version: str, work: Callable[[], T]) -> T:
-    if version != counterfoil.__version__:
-        raise CannotCheck(f"a worker has Counterfoil {counterfoil.__version__}, not {version}")
+def _run(wanted: str, work: Callable[[], T]) -> T:
+    if (found := version("counterfoil")) != wanted:
+        raise CannotCheck(f"a worker has Counterfoil {found}, not {wanted}")
     return work()

@@ -1,6 +1,8 @@
 """Loading the reader's own files: trust, keys and contracts."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -103,9 +105,16 @@ def parse_settings(data: bytes, name: str) -> Any:
         try:
             return tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
-            raise CannotCheck(f"it is not TOML: {error}") from None
+            raise CannotCheck(f"it is not TOML: {error}{_culprit(text, str(error))}") from None
         except RecursionError:
             raise CannotCheck("it is nested too deeply to parse (too_large)") from None
+
+
+def _culprit(text: str, complaint: str) -> str:
+    """Name the character that a parser stopped at, since pasting brings in some that cannot be seen."""
+    place = re.search(r"at line (\d+), column (\d+)", complaint)
+    found = place and text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    return f", at a {unicodedata.name(found, 'control character').lower()}" if found and not found.isalnum() else ""
 
 
 @contextmanager

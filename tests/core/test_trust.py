@@ -171,6 +171,7 @@ ENTRY = f'[[issuer]]\nname = "shop"\nkey = "{SHOP}"\n'
     [
         ("", "lists no keys, so nothing was checked"),
         ("[[issuer]\n", "not TOML: .* line 1"),
+        (ENTRY.replace("= ", "=\xa0"), "line 2, column 7., at a no-break space"),
         ('{"issuer": [}', "not JSON: .* line 1, column 13"),
         (ENTRY + 'source = ["witness"]', "issuer 1: unknown setting `source`"),
         (ENTRY + 'sources = ["target"]', "issuer 1, sources 1: unknown value 'target'"),
