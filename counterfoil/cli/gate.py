@@ -109,7 +109,7 @@ def approve(
 @once("--source", type=click.Choice(CONFIRMING), help="In what capacity. [default: as the trust file allows]")
 @once("--evidence-type", metavar="NAME", help="The kind of evidence. [default: persisted_record]")
 @_reason
-def resolve(store: str, attempt: str, outcome: Literal["passed", "failed"], /, **flags: Any) -> None:
+def resolve(store: str, attempt: str, outcome: Literal["passed", "failed"], **flags: Any) -> None:
     """Sign the missing pass or failure of an ATTEMPT, named by its id or its idempotency key.
 
     Look at the target first. A failure lets the gate act again, so a mistaken one repeats the effect.
@@ -122,7 +122,11 @@ def resolve(store: str, attempt: str, outcome: Literal["passed", "failed"], /, *
     run_id = _run_with(store, flags["run"], attempt)
     details = {name: flags[name] for name in ("target", "reason", "evidence_type")}
     with Operator(store, run_id=run_id, trust=loaded, issuer=issuer) as operator:
-        output.write([operator.resolve(attempt, outcome, effect=effect, **details).to_json(), b"\n"])
+        try:
+            receipt = operator.resolve(attempt, outcome, effect=effect, **details)
+        except Rejected as error:  # the flags make no receipt, which is not evidence being rejected
+            raise click.UsageError(error.message) from None
+    output.write([receipt.to_json(), b"\n"])
 
 
 @command.command("export")

@@ -9,6 +9,8 @@ from counterfoil.schema.effect import Effect
 from counterfoil.schema.errors import CannotCheck
 from counterfoil.verify.trust import Trust
 
+_REFS_CHARACTERS = 4_000  # they go into the entry that takes a receipt in, which must never be too large
+
 
 def as_testimony(issuer: Issuer, trust: Trust) -> Issuer:
     """The signer of entries. The ledger has links of its own, and a chain would fork at the first restart."""
@@ -27,6 +29,8 @@ def as_refs(refs: Mapping[str, str] | None) -> dict[str, str]:
     for name, value in given.items():
         if not isinstance(name, str) or not isinstance(value, str):
             raise TypeError(f"refs holds only strings, and {name!r} is {type(value).__name__}")
+    if sum(len(name) + len(value) for name, value in given.items()) > _REFS_CHARACTERS:
+        raise ValueError(f"refs holds ids, and at most {_REFS_CHARACTERS:,} characters of them")
     return given
 
 

@@ -37,7 +37,7 @@ class Opened(_Facts):
     """A run's first entry, with the contract attached. A later one only tightens the limits."""
 
     budget: int | None = None
-    deadline: int | None = None
+    deadline: str | None = None
 
 
 class Ended(_Facts):

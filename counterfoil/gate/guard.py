@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from counterfoil.schema.effect import Effect
+from counterfoil.schema.receipt import Attempt
 
 if TYPE_CHECKING:
     from counterfoil.gate.gate import Gate
@@ -31,19 +32,25 @@ def guarded(
     def wish(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         bound = outer.bind(*args, **kwargs)
         bound.apply_defaults()  # or leaving out a default would make it another effect
+        params = dict(bound.arguments)
+        for parameter in parameters:
+            if parameter.kind is parameter.VAR_KEYWORD:
+                params.update(params.pop(parameter.name))
         return {
             "task_id": task_id(*args, **kwargs) if callable(task_id) else task_id,
             "key": key(*args, **kwargs) if callable(key) else key,
-            "effect": Effect(action or function.__name__, bound.arguments),
-            "do": lambda attempt: function(attempt, *args, **kwargs),
+            "effect": Effect(action or function.__name__, params),
             **options,
         }
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        return gate.run(**wish(args, kwargs))
+        return gate.run(**wish(args, kwargs), do=lambda attempt: function(attempt, *args, **kwargs))
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
-        return await gate.arun(**wish(args, kwargs))
+        async def do(attempt: Attempt) -> Any:
+            return await function(attempt, *args, **kwargs)
+
+        return await gate.arun(**wish(args, kwargs), do=do)
 
     wrapper: Any = functools.wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
     # Frameworks build a tool's schema from these, and the model must not be asked for the attempt.

@@ -5,6 +5,7 @@ from counterfoil.gate.run import Run
 from counterfoil.schema import limits
 from counterfoil.schema.canonical import canonical
 from counterfoil.schema.errors import CannotCheck
+from counterfoil.schema.times import format_timestamp
 from counterfoil.verify.contract import Contract
 
 _RUN_ID_BYTES = 500  # it is indexed, and a database bounds an index's entries
@@ -35,16 +36,20 @@ def opening_draft(
         raise CannotCheck(f"the {size:,} entries of the run {run.id!r} do not include {head}: its end was cut off")
     if not run.entries:
         attached = canonical(contract.to_dict()) if contract else b""
-        return Draft(Opened(budget, deadline), WHOLE_RUN, "the run is opened", attached=attached)
+        return Draft(_opened(budget, deadline), WHOLE_RUN, "the run is opened", attached=attached)
     if run.agent != agent:
         raise CannotCheck(f"the run {run.id!r} belongs to {run.agent!r}, not to {agent!r}")
     if contract and contract.digest != (run.contract.digest if run.contract else None):
         own = f"the contract {run.contract.digest}" if run.contract else "no contract"
         raise CannotCheck(f"the run {run.id!r} was opened with {own}, and was given {contract.digest}")
-    tightest = Opened(_least(run.budget, budget), _least(run.deadline, deadline))
-    return (
-        None if tightest == Opened(run.budget, run.deadline) else Draft(tightest, WHOLE_RUN, "the limits are tightened")
-    )
+    tightest = _least(run.budget, budget), _least(run.deadline, deadline)
+    if tightest == (run.budget, run.deadline):
+        return None
+    return Draft(_opened(*tightest), WHOLE_RUN, "the limits are tightened")
+
+
+def _opened(budget: int | None, deadline: int | None) -> Opened:
+    return Opened(budget, None if deadline is None else format_timestamp(deadline))
 
 
 def _least(*bounds: int | None) -> int | None:

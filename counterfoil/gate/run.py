@@ -22,6 +22,7 @@ from counterfoil.gate.entries import (
 )
 from counterfoil.gate.operation import Operation, is_pass
 from counterfoil.gate.task import Approval, Task
+from counterfoil.schema.body import TESTIMONY
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.effect import Effect
 from counterfoil.schema.receipt import Attempt, Receipt
@@ -106,16 +107,21 @@ class Run:
             raise Altered(seq, f"is not accepted: {cause}")
         if seq == 0 and not isinstance(entry.facts, Opened):
             raise Altered(seq, "does not open the run")
-        if not is_agents and not isinstance(entry.facts, Decided | Resolved):
+        if not is_agents and not (isinstance(entry.facts, Decided | Resolved) and self._is_task_note(record)):
             raise Altered(seq, f"was signed by {signer!r}, and only {self.agent!r} may write it")
         if is_agents:
             self.agent, self._latest = signer, max(self._latest, written)
         return record
 
+    def _is_task_note(self, record: Record) -> bool:
+        """The gate judges a task without its notes, so one must not be able to sway the verifier."""
+        shape = (record.source, record.stage, record.key, record.agent_id)
+        return shape == (TESTIMONY, "attempted", None, self.agent) and record.task_id in self.tasks
+
     def _apply_to_run(self, entry: Entry) -> None:
         facts = entry.facts
         if isinstance(facts, Opened):
-            self.budget, self.deadline = facts.budget, facts.deadline
+            self.budget, self.deadline = facts.budget, parse_timestamp(facts.deadline) if facts.deadline else None
             if entry.row.attached:
                 self.contract = Contract(parse_json(entry.row.attached))
         elif isinstance(facts, Ended):
@@ -167,7 +173,7 @@ class Run:
         for receipt in entry.taken_in():
             # A receipt that trust no longer accepts stays, and taints its task as it does for the verifier.
             record = self.check(receipt)
-            if isinstance(facts, Resolved) and (record.fault or not record.signed or not _is_own(entry, receipt)):
+            if isinstance(facts, Resolved) and not _is_own(entry, receipt):
                 raise Altered(entry.row.seq, f"holds a receipt that {entry.receipt.issuer!r} cannot give")
             if isinstance(facts, Resolved) and receipt.state == "attempted":
                 if (receipt.key, receipt.effect) != (operation.attempt.key, operation.effect):
@@ -184,8 +190,9 @@ class Run:
             # What really happened belongs to this operation too, so that nothing does it again.
             task = self.tasks[operation.task_id]
             if receipt.effect:
-                task.by_effect.setdefault(receipt.effect, operation)
+                task.happened.setdefault(receipt.effect, operation)
             for step in task.listed.matching(record) if task.listed else ():
+                task.happened.setdefault(step.id, operation)
                 task.by_step.setdefault(step.id, operation)
         if record.chain:
             self._chained.append(record)

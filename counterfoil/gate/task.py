@@ -47,6 +47,7 @@ class Task:
         self.operations: list[Operation] = []
         self.by_effect: dict[Effect, Operation] = {}
         self.by_step: dict[str, Operation] = {}
+        self.happened: dict[Effect | str, Operation] = {}  # by each pass's effect, and the steps that it matches
         self.first_keys: dict[Effect, str] = {}
         self.claims: list[Record] = []
         self.approvals: dict[tuple[str, Effect], Approval] = {}  # the latest for each step and effect
@@ -65,7 +66,10 @@ class Task:
         return Verdict(judged, self.listed, under_contract=contract is not None)
 
     def operation_for(self, effect: Effect, step: Obligation | None) -> Operation | None:
-        return self.by_effect.get(effect) or (self.by_step.get(step.id) if step else None)
+        """The operation that tried this, or the one in which it happened although it was not what was tried."""
+        tried = self.by_effect.get(effect) or (self.by_step.get(step.id) if step else None)
+        happened = self.happened.get(effect) or (self.happened.get(step.id) if step else None)
+        return happened if happened and (tried is None or tried.outcome.state == "failed") else tried
 
     def downstream(self, steps: set[str]) -> tuple[str, ...]:
         """These steps and all that come after them, in an order in which they can be done."""

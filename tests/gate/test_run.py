@@ -337,3 +337,12 @@ def test_a_mistake_in_the_settings_makes_no_store(start, path, mistake, error):
     with pytest.raises(error):
         start(**mistake)
     assert not path.exists()
+
+
+def test_a_failed_effect_that_happened_under_another_attempt_is_not_tried_again(start, shop):
+    gate = start()
+    with pytest.raises(EffectFailed):
+        gate.run(task_id="t", effect=MAIL, do=shop.refuse)
+    for effect, do in ((REFUND, lambda a: shop.issuer.confirm(a, target="shop://1", effect=MAIL)), (MAIL, never)):
+        with pytest.raises(OutcomeUnknown, match="disputed"):
+            gate.run(task_id="t", effect=effect, do=do)
