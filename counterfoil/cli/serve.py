@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,15 @@ import click
 
 from counterfoil.api.settings import read_text
 from counterfoil.cli import output
-from counterfoil.cli.options import FILE, once
+from counterfoil.cli.options import FILE, F, once
 from counterfoil.schema.errors import CannotCheck
-from counterfoil.service import Limits
+from counterfoil.service import Limits, create_app
 
 _NEEDED = ("fastapi", "uvicorn", "python_multipart", "prometheus_client")
 _COUNT = click.IntRange(1)
 
 
-def _limit(flag: str, help: str, type: click.ParamType = _COUNT, metavar: str = "N") -> Any:
+def _limit(flag: str, help: str, type: Any = _COUNT, metavar: str = "N") -> Callable[[F], F]:
     default = getattr(Limits(), flag.removeprefix("--").replace("-", "_"))
     return click.option(flag, type=type, default=default, metavar=metavar, show_default=True, help=help)
 
@@ -53,7 +54,7 @@ def command(
     token = read_text(token_file).strip() if token_file else os.environ.get("COUNTERFOIL_TOKEN")
     try:
         settings = server.Settings(str(trust), token, Limits(**limits))
-        settings.app()  # so that a mistake is one message now, and not a traceback from each process
+        create_app(trust, token=token)  # so that a mistake is one message now, not one from each process
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     with server.listen(host, port) as listener:

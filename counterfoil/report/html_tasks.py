@@ -67,8 +67,8 @@ def _task(task: Task, records: Sequence[RecordView], findings: Sequence[Finding]
 def _timeline(task: Task, records: Sequence[RecordView]) -> Iterator[dict[str, Any]]:
     """In order of time, those with none last. Copies of a record that fared alike are shown once."""
     weighed = {evidence.id for evidence in task.evidence}
-    distinct = {(record.id, record.status, record.code): record for record in reversed(records)}
-    for record in sorted(reversed(distinct.values()), key=_when):
+    distinct = {(record.id, record.status, record.code): record for record in records}
+    for record in sorted(distinct.values(), key=_when):
         title, icon, weight = _heading(record, record.id in weighed)
         yield _shown(
             title=title,

@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
+from counterfoil.api import settings
 from counterfoil.service.limits import Limits
 from counterfoil.verify.trust import Trust
 
@@ -23,4 +24,6 @@ def create_app(
     """
     from counterfoil.service.app import build  # here, so that the checking processes never load a web framework
 
+    if not isinstance(trust, Trust):
+        settings.Trust.load(trust)
     return build(trust, token, limits or Limits())

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from counterfoil.schema import published
@@ -21,6 +22,11 @@ from counterfoil.service.trust_file import TrustFile
 from counterfoil.verify.trust import Trust
 
 _IS_PAGE = {"/v1/verify": False, "/v1/report": True}
+_OWN_FORMATS = {
+    "counterfoil": "Counterfoil receipts, as JSON, tokens or CBOR",
+    "counterfoil-bundle": "Counterfoil log bundle",
+    "tlog-proof": "One receipt with a C2SP inclusion proof",
+}
 
 
 class _Verifying:
@@ -59,7 +65,7 @@ def build(source: str | os.PathLike[str] | Trust, token: str | None, limits: Lim
     app = _App(openapi_url=None, lifespan=lifespan, redirect_slashes=False)
     app.endpoint = endpoint
     for path, as_page in _IS_PAGE.items():
-        app.router.add_route(path, _Verifying(endpoint, as_page), methods=["POST"])
+        app.router.routes.append(Route(path, _Verifying(endpoint, as_page), methods=["POST"]))
     app.include_router(_public_routes(trust, access, limits))
     app.include_router(_guarded_routes(trust, access, figures))
     app.add_exception_handler(Refused, _refuse)
@@ -131,15 +137,11 @@ def _guarded_routes(trust: Callable[[], Trust], access: Access, figures: metrics
 
 @cache
 def _formats() -> list[dict[str, str]]:
-    from counterfoil.bridge import registry
+    from counterfoil.bridge import plugins, registry
 
-    own = {
-        "name": "counterfoil",
-        "title": "Counterfoil receipts, bundles and proof files",
-        "signer": "the issuer",
-        "proves": "whatever its issuer is trusted to confirm",
-    }
-    return [own, *({name: getattr(bridge, name) for name in own} for bridge in registry.formats().values())]
+    bridges = {**registry.formats(), **plugins.installed().formats}
+    titles = {**_OWN_FORMATS, **{name: bridge.title for name, bridge in bridges.items()}}
+    return [{"name": name, "title": title} for name, title in titles.items()]
 
 
 async def _no_options(request: Request) -> None:

@@ -78,7 +78,7 @@ class Endpoint:
         job = Job(self._trust(), query, body, form_type, self._limits.max_parts, as_page)
         if not places:
             if not (as_page or form_type) and _is_instant(body):
-                return answer(job)
+                return await _answer_here(job)
             self._enter(self._large if any(mark in body for mark in _PACKED) else self._small, places)
         return await places[0].run(job)
 
@@ -118,6 +118,17 @@ class Endpoint:
         if access_log.isEnabledFor(logging.DEBUG):
             route = "/v1/report" if as_page else "/v1/verify"
             access_log.debug("POST %s %d %s %.1f ms", route, reply.status, reply.error or "report", seconds * 1000)
+
+
+async def _answer_here(job: Job) -> Reply:
+    """Under load, giving way before and after puts the checks of all waiting requests back to back.
+
+    Their code then stays in the processor's cache, in place of taking turns with the network's.
+    """
+    await asyncio.sleep(0)
+    reply = answer(job)
+    await asyncio.sleep(0)
+    return reply
 
 
 def _is_instant(body: bytes) -> bool:

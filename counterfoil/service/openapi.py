@@ -61,11 +61,11 @@ def describe(*, needs_token: bool) -> Json:
             return operation
         return {**operation, "security": [{"token": []}], "responses": {**operation["responses"], **_refusals(401)}}
 
-    texts = _object(**dict.fromkeys(("name", "title", "signer", "proves"), _TEXT))
+    formats = _list(_object(name=_TEXT, title=_TEXT))
     name = {"name": "name", "in": "path", "required": True, "schema": {**_TEXT, "enum": list(published.SCHEMAS)}}
     schema_types = {"application/schema+json": {"type": "object"}, "text/plain": _TEXT}
     lookups = {
-        "/v1/formats": _lookup("listFormats", "The formats that are read", {JSON: _object(formats=_list(texts))}),
+        "/v1/formats": _lookup("listFormats", "The formats that are read", {JSON: _object(formats=formats)}),
         "/v1/schemas": _lookup("listSchemas", "The names of the schemas", {JSON: _object(schemas=_list(_TEXT))}),
         "/v1/schemas/{name}": {**_lookup("getSchema", "One schema", schema_types, 404), "parameters": [name]},
         "/v1/trust": guarded(_lookup("getTrust", "Whom this server trusts, as a trust file", {JSON: _TRUST}, 503)),

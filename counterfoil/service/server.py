@@ -3,17 +3,16 @@
 import os
 import socket
 import tempfile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import uvicorn
+from fastapi import FastAPI
 from msgspec import Struct
 
 from counterfoil.schema.errors import CannotCheck
-from counterfoil.service import Limits, create_app
-
-if TYPE_CHECKING:
-    from fastapi import FastAPI
+from counterfoil.service.app import build
+from counterfoil.service.limits import Limits
 
 _BACKLOG = 2048
 _SETTINGS_VARIABLE = "_COUNTERFOIL_SERVE"
@@ -24,8 +23,9 @@ class Settings(Struct, frozen=True):
     token: str | None
     limits: Limits
 
-    def app(self) -> "FastAPI":
-        return create_app(self.trust, token=self.token, limits=self.limits)
+    def app(self) -> FastAPI:
+        """Unlike `create_app` this takes a broken trust file, since a process may be replaced at any moment."""
+        return build(self.trust, self.token, self.limits)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -34,7 +34,7 @@ def listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except (OSError, TypeError) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise CannotCheck(f"cannot listen on {host} port {port}: {cause}") from None
     # Connections inherit this. Without it a reply's body can wait 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -47,6 +47,8 @@ def run(settings: Settings, listener: socket.socket, *, workers: int, access_log
         "factory": True,
         "workers": workers,
         "backlog": _BACKLOG,
+        # uvloop accepts one connection for each turn of its loop, so under load new callers wait for seconds.
+        "loop": "asyncio",
         "ws": "none",
         "proxy_headers": False,
         "server_header": False,
@@ -63,7 +65,7 @@ def run(settings: Settings, listener: socket.socket, *, workers: int, access_log
         uvicorn.run(f"{__name__}:_app_of_worker", fd=listener.fileno(), **options)
 
 
-def _app_of_worker() -> "FastAPI":
+def _app_of_worker() -> FastAPI:
     """uvicorn starts each of several processes afresh, knowing only this function's name."""
     return msgspec.json.decode(os.environ[_SETTINGS_VARIABLE], type=Settings).app()
 

@@ -23,7 +23,7 @@ class TrustFile:
     """Looks at the file, and at the key files that it names, for every request."""
 
     def __init__(self, path: PathLike) -> None:
-        self._state: Trust | str = Trust.load(path)  # or why the file is unusable
+        self._state: Trust | str = ""  # or why the file is unusable
         self._path = Path(path).absolute()
         self._stamps: list[tuple[str, Stamp]] | None = None
 
@@ -58,7 +58,7 @@ class TrustFile:
             return
         is_settled = all(stamp and abs(now - stamp[0]) > _SETTLING_NANOSECONDS for _, stamp in stamps)
         self._stamps = stamps if is_settled else None
-        if isinstance(before, str) or before.digest != self._state.digest:
+        if before and (isinstance(before, str) or before.digest != self._state.digest):
             _log.info("read %s again; trust is now %s", self._path, self._state.digest)
 
     def _key_files(self) -> list[str]:

@@ -1,0 +1,156 @@
+"""`verify --junit` and `--html` as typed, and the XML that they rest on."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from counterfoil.report.html import render_html
+from counterfoil.report.junit_xml import Case, Suite, render_suites
+from counterfoil.report.words import visible
+from tests.html import runs
+from tests.html.runs import HOSTILE_SHOWN
+from tests.support import cli, say, verify, write_trust
+
+BOTH = ("--html", "report.html", "--junit", "junit.xml")
+UNCLAIMED = say("agent", "attempt", task_id="other").to_json()
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_trust(tmp_path)
+
+
+def run(data, *flags, name="run.jsonl"):
+    Path(name).write_bytes(data)
+    return cli("verify", name, "--trust", "trust.json", *flags)
+
+
+def outcomes():
+    """Each test's name, and what is in it."""
+    cases = ElementTree.parse("junit.xml").iter("testcase")
+    return {case.get("name"): next((e.tag for e in case if e.tag != "system-out"), "passed") for case in cases}
+
+
+@pytest.mark.parametrize(
+    ("data", "flags", "exit_code", "expected"),
+    [
+        (runs.honest(), (), 0, {"requirement": "passed", "refund": "passed"}),
+        (runs.false(), (), 1, {"requirement": "failure", "refund": "failure"}),
+        (runs.tampered(), (), 3, {"requirement": "error", "bad_signature": "error", "refund": "failure"}),
+        # Every task is confirmed in these four, and still the exit is not 0.
+        (runs.honest() + b"{\n", (), 3, {"requirement": "error", "malformed": "error", "refund": "passed"}),
+        (runs.honest(), ("absent",), 2, {"requirement": "error", "unreadable": "error", "refund": "passed"}),
+        (say("shop", "confirm").to_json(), ("--require", "claims"), 1, {"requirement": "failure", "refund": "passed"}),
+        (
+            say("shop", "confirm").body,
+            ("--require", "authentic", "--accept-unsigned"),
+            1,
+            {"requirement": "failure", "refund": "passed"},
+        ),
+        (
+            runs.honest() + UNCLAIMED,
+            ("--require", "claims"),
+            0,
+            {"requirement": "passed", "refund": "passed", "other": "skipped"},
+        ),
+        (runs.false(), ("--max-false-completion", "1"), 0, {"requirement": "passed", "refund": "skipped"}),
+        (b"", (), 2, {"requirement": "error", "no_records": "error", "unknown_format": "error"}),
+    ],
+    ids=range(10),
+)
+def test_the_xml_is_red_exactly_when_the_exit_is_not_0(data, flags, exit_code, expected):
+    assert run(data, *flags, *BOTH).exit_code == exit_code
+    assert outcomes() == expected
+    assert f"exit status {exit_code}" in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize("fault", [("--contract", "absent.toml"), ("--max-false-completion", "7"), ("--format", "no")])
+def test_a_check_that_stops_does_not_leave_the_last_runs_passes(fault):
+    assert run(runs.honest(), *BOTH).exit_code == 0
+    assert run(runs.honest(), *BOTH, *fault).exit_code == 2
+    assert outcomes() == {"requirement": "error"}
+    page = Path("report.html").read_text()
+    assert "Could not check" in page and fault[1] in page and "Requirement met" not in page
+
+
+def test_a_page_that_cannot_be_written_fails_the_xml_too():
+    result = run(runs.honest(), "--junit", "junit.xml", "--html", "absent/report.html")
+    assert result.exit_code == 2 and "absent/report.html: cannot write it" in result.stderr
+    assert outcomes() == {"requirement": "error"}
+
+
+def test_another_reader_counts_the_same():
+    junitparser = pytest.importorskip("junitparser")
+    states = json.loads(run(runs.evaluation(30), "--json", *BOTH).stdout)["summary"]["states"]
+    document = junitparser.JUnitXml.fromfile("junit.xml")
+    stated = (document.tests, document.failures, document.errors)
+    document.update_statistics()
+    assert stated == (document.tests, document.failures, document.errors) == (31, 31 - states["confirmed"], 0)
+
+
+@pytest.mark.parametrize("flags", [(), ("--json",), ("--json", "--records")])
+def test_the_files_change_nothing_that_is_printed(flags):
+    flags = (*flags, "--at", "2026-03-02T00:00:00Z")
+    assert run(runs.tampered(), *flags, *BOTH).stdout == run(runs.tampered(), *flags).stdout
+
+
+def test_a_dash_is_standard_output():
+    assert ElementTree.fromstring(run(runs.honest(), "--junit", "-").stdout_bytes).get("tests") == "2"
+    assert run(runs.honest(), "--html", "-").stdout.startswith("<!doctype html>")
+    for clash in (("--json",), ("--junit", "-")):
+        assert run(runs.honest(), "--html", "-", *clash).exit_code == 2
+
+
+@pytest.mark.parametrize("flag", ["--html", "--junit"])
+def test_a_file_that_is_not_a_report_is_never_written_over(flag):
+    Path("first.jsonl").write_bytes(runs.false())
+    result = run(runs.honest(), flag, "first.jsonl")
+    assert result.exit_code == 2 and "is not an earlier report" in result.stderr
+    assert Path("first.jsonl").read_bytes() == runs.false()
+
+
+def test_a_report_never_becomes_evidence():
+    Path("out").mkdir()
+    Path("out/run.jsonl").write_bytes(runs.honest())
+    command = ("verify", "out", "--trust", "trust.json")
+    result = cli(*command, "--junit", "out/junit.xml")
+    assert result.exit_code == 2 and "would read it as evidence" in result.stderr
+    assert cli(*command, "--html", "out/report.html").exit_code == 0
+    again = json.loads(cli(*command, "--json").stdout)
+    assert (again["ok"], again["skipped"]) == (True, ["out/report.html"])
+
+
+def test_hostile_text_stays_text_in_the_terminal_and_the_xml():
+    result = run(runs.hostile(), *BOTH, "--all", "--records", name="<b>\x1b[2J\u202e.jsonl")
+    assert outcomes()[HOSTILE_SHOWN] == "failure"
+    xml = "".join(ElementTree.parse("junit.xml").getroot().itertext())
+    for text in (result.stdout, xml):
+        assert HOSTILE_SHOWN in text and "<b>\\x1b[2J\\u202e.jsonl" in text
+    for text in (result.stdout, Path("junit.xml").read_text(), Path("report.html").read_text()):
+        assert not set(text) & set("\x1b\0\r\u202e\uffff")
+
+
+@given(st.text(st.characters(exclude_categories=())), st.sampled_from(["failure", "error", "skipped"]))
+def test_any_text_makes_well_formed_xml(text, outcome):
+    root = ElementTree.fromstring(render_suites(text, [Suite(text, [Case(text, text, outcome, text, text, [text])])]))
+    case = root.find("testsuite/testcase")
+    assert case.get("name") == case.find(outcome).get("message") == (case.find(outcome).text or "") == visible(text)
+
+
+def test_a_page_needs_the_records():
+    with pytest.raises(ValueError, match="records=True"):
+        render_html(verify([runs.honest()]))
+
+
+def test_a_plain_check_loads_no_page_or_server_code():
+    Path("run.jsonl").write_bytes(runs.honest())
+    command = [sys.executable, "-X", "importtime", "-m", "counterfoil", "verify", "run.jsonl", "--trust", "trust.json"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "msgspec" in imported and not {"jinja2", "fastapi", "xml.etree"} & set(imported)
