@@ -1,6 +1,6 @@
 """What the log costs at ten thousand entries, and at a million.
 
-    python benchmarks/log.py [--entries N] [--store postgresql://...  --small-store postgresql://...]
+    python -m benchmarks.log [--entries N] [--store postgresql://...  --small-store postgresql://...]
 
 Only the receipts whose appending is timed are really signed and checked. The bulk of each log is
 written straight into its store, with real ids, hashes and sizes but one borrowed signature, since
@@ -13,18 +13,16 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 from random import Random
 
-from counterfoil import Effect, Issuer, Key, Log, Trust
+from benchmarks.support import KEYS, ORIGIN, SHOP, TRUST, floor, seconds
+from counterfoil import Effect, Log
 from counterfoil.attest.log import intake
 from counterfoil.schema.encoding import digest
 
 SMALL, BATCH, ROUNDS = 10_000, 20_000, 2
-LOG_KEY, SHOP_KEY = Key.generate(), Key.generate()
-TRUST = Trust.from_dict({"issuer": [{"name": "shop", "key": SHOP_KEY.did, "sources": ["target_system"]}]})
-SHOP = Issuer("shop", SHOP_KEY, source="target_system")
 NUMBERS = itertools.count()
 
 
@@ -41,7 +39,7 @@ def receipt(run_id=None, task_id=None):
 
 def filled(store, size, memory):
     """A log of `size` entries in runs of ten, and the ids of some of them."""
-    log = Log.create(store, origin="example.com/benchmark", key=LOG_KEY, trust=TRUST, memory=memory)
+    log = Log.create(store, origin=ORIGIN, key=KEYS["log"], trust=TRUST, memory=memory)
     model = receipt("run-%(run)d", "task-%(task)d")
     body, entry, ids = model.body, model.to_json(), []
     for start in range(0, size, 50_000):
@@ -50,12 +48,6 @@ def filled(store, size, memory):
         log._store(batch, intake.Appended())
         ids += [admitted.id for admitted in batch[::50]]
     return log, ids
-
-
-def seconds(work, *arguments):
-    started = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - started
 
 
 def drain(lines):
@@ -70,13 +62,6 @@ def export_peak(store):
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     return int(subprocess.check_output([sys.executable, "-c", code, store])) / 1024
-
-
-def bare_checks(tokens):
-    pairs = [(token.rpartition(".")[0].encode(), SHOP_KEY.sign(token.rpartition(".")[0].encode())) for token in tokens]
-    started = time.perf_counter()
-    assert all(SHOP_KEY.public_key.verifies(message, signature) for message, signature in pairs)
-    return time.perf_counter() - started
 
 
 def main():
@@ -106,23 +91,26 @@ def main():
             return seconds(lambda: drain(logs[which].export(f"run-{random.randrange(sizes[which] // 10)}")))
 
         def per_entry(work):
-            return [1e6 * seconds(work, log) / log.size for log in logs]
+            return [1e6 * seconds(partial(work, log)) / log.size for log in logs]
 
         print(f"{'Entries in the log':<52}{sizes[0]:>10,}{sizes[1]:>12,}{'ratio':>8}")
         row("First checkpoint, us for each new entry", per_entry(Log.checkpoint))
         row("Checkpoint after 10 new entries, ms", median_ms(checkpoint, 40))
         row("Whole export, peak MB of the process", list(map(export_peak, stores)))
-        row("Proof file, ms", median_ms(lambda which: seconds(logs[which].prove, random.choice(ids[which])), 300))
-        row("One durable append, ms", median_ms(lambda which: seconds(logs[which].append, receipt()), 100))
+        row(
+            "Proof file, ms",
+            median_ms(lambda which: seconds(partial(logs[which].prove, random.choice(ids[which]))), 300),
+        )
+        row("One durable append, ms", median_ms(lambda which: seconds(partial(logs[which].append, receipt())), 100))
         row("First run export, us for each entry in the log", per_entry(lambda log: drain(log.export("run-0"))))
         row("Later run export, ms", median_ms(run_export, 5))
 
         shares, rates = ([], []), ([], [])
         for _ in range(ROUNDS):
-            tokens = [receipt().token for _ in range(BATCH)]
-            bare = bare_checks(tokens)
+            receipts = [receipt() for _ in range(BATCH)]
+            tokens, bare = [one.token for one in receipts], seconds(floor(receipts))
             for log, share, rate in zip(logs, shares, rates, strict=True):
-                taken = seconds(log.append, tokens)
+                taken = seconds(partial(log.append, tokens))
                 share.append(bare / taken)
                 rate.append(BATCH / taken / 1000)
         row(f"Appends in batches of {BATCH:,}, thousands a second", list(map(statistics.harmonic_mean, rates)))

@@ -33,9 +33,13 @@ class NoteKey(Struct, frozen=True):
     def of(cls, name: str, key: PublicKey, kind: int = ED25519) -> Self:
         if not _NAME.fullmatch(name):
             raise ValueError(f"{name!r} cannot name a key: it must be non-empty, with no space and no '+'")
-        if key.kind != "Ed25519":
-            raise ValueError("a log's key must be Ed25519, or be given as a verifier key")
-        return cls(name, bytes([kind]) + key.raw, key)
+        if key.kind == "Ed25519":
+            return cls(name, bytes([kind]) + key.raw, key)
+        if key.kind == "address" or kind != ED25519:
+            raise ValueError("a log's key must be Ed25519 or ECDSA, and a cosigner's Ed25519")
+        from counterfoil.schema.ecdsa import to_der
+
+        return cls(name, bytes([ECDSA]) + to_der(key.kind, key.raw), key)
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -154,7 +154,8 @@ def run_bundle(entries, indexes, run_id="run-1", **signing):
 def proof_file(entries, index, **signing):
     raw = entries_of(*entries)
     hashes = "".join(b64(node) + "\n" for node in path(index, raw))
-    return f"c2sp.org/tlog-proof@v1\nextra {b64(raw[index])}\nindex {index}\n{hashes}\n{checkpoint(raw, **signing)}".encode()
+    head = f"c2sp.org/tlog-proof@v1\nextra {b64(raw[index])}\nindex {index}\n{hashes}"
+    return f"{head}\n{checkpoint(raw, **signing)}".encode()
 
 
 # What someone with the database, and without the log's key, can do.

@@ -127,11 +127,12 @@ def test_a_crash_before_or_after_each_step_of_an_append_and_an_export(store, tmp
 
     def crashing(function):
         def wrapped(*arguments):
-            if "ROLLBACK" in arguments:  # the end of a read
-                return function(*arguments)
-            step()
+            is_write = "ROLLBACK" not in arguments
+            if is_write:
+                step()
             function(*arguments)
-            step()
+            if is_write:
+                step()
 
         return wrapped
 
@@ -235,17 +236,20 @@ def test_a_postgres_server_that_crashes(tmp_path):
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_a_full_disk(kind, tmp_path):
-    with small_disk(80) as disk, Server(disk) if kind == "postgres" else nullcontext() as server:
-        with Writers(server.url if server else disk / "log.db", tmp_path) as writers:
-            (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - 3 * 2**20))
-            results = [writers.finish(process) for process in [writers.start(10**4, 30_000) for _ in range(2)]]
-            assert [(status, errors[:7]) for status, errors in results] == [(1, "cannot:")] * 2
-            assert any("full" in errors or "No space" in errors for _, errors in results), results
-            (disk / "ballast").unlink()
-            if server:
-                server.crash()
-                server.start()
-            assert writers.check() > 3
+    with (
+        small_disk(80) as disk,
+        Server(disk) if kind == "postgres" else nullcontext() as server,
+        Writers(server.url if server else disk / "log.db", tmp_path) as writers,
+    ):
+        (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - 3 * 2**20))
+        results = [writers.finish(process) for process in [writers.start(10**4, 30_000) for _ in range(2)]]
+        assert [(status, errors[:7]) for status, errors in results] == [(1, "cannot:")] * 2
+        assert any("full" in errors or "No space" in errors for _, errors in results), results
+        (disk / "ballast").unlink()
+        if server:
+            server.crash()
+            server.start()
+        assert writers.check() > 3
 
 
 def test_a_full_disk_under_the_memory_file_or_the_tiles(log, store):

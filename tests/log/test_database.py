@@ -38,10 +38,9 @@ def test_values_and_statements_are_portable(database):
         tx.insert("notes", rows[:2])
         tx.execute_many("INSERT INTO notes VALUES (?, ?)", rows[2:])
     with database.read() as tx:
-        assert tx.rows("SELECT * FROM notes ORDER BY n") == list(tx.stream("SELECT * FROM notes ORDER BY n")) == rows
-        assert tx.row("SELECT 'it''s 5%?', 7 % 4, ? /* ? */ -- ?", ("%s",)) == ("it's 5%?", 3, "%s")
+        assert tx.rows("SELECT * FROM notes ORDER BY n") == rows
+        assert tx.rows("""SELECT 'it''s 5%?', 7 % 4 AS "why?", ? /* ? */ -- ?""", ("%s",)) == [("it's 5%?", 3, "%s")]
         assert tx.value("SELECT n FROM notes WHERE n = ?", (1,)) is None
-        assert tx.table('SELECT n AS "what?" FROM notes ORDER BY n DESC', limit=1) == (["what?"], [(2**63 - 1,)])
 
 
 def test_a_write_that_raises_is_undone(database):
@@ -83,9 +82,13 @@ def test_creators_and_writers_that_race_take_turns(store):
 
 def test_a_writer_does_not_wait_for_ever(database, store, monkeypatch):
     monkeypatch.setattr(drivers, "LOCK_SECONDS", 0.05)
-    with Database(store, NOTES) as other, database.write(), ThreadPoolExecutor(1) as pool:
-        with pytest.raises(CannotCheck, match="lock"):
-            pool.submit(add, other).result()
+    with (
+        Database(store, NOTES) as other,
+        database.write(),
+        ThreadPoolExecutor(1) as pool,
+        pytest.raises(CannotCheck, match="lock"),
+    ):
+        pool.submit(add, other).result()
 
 
 def test_misuse_is_an_error_and_not_a_hang(database, store):
@@ -104,14 +107,6 @@ def test_each_layout_has_its_own_version(database, store):
     with pytest.raises(CannotCheck, match="version 3, and this release reads version 2; upgrade"):
         Database(store, Layout("other", 2, ()), create=True)
     assert count(database) == 0
-
-
-def test_someone_elses_database_is_only_read(database, store):
-    add(database)
-    with Database(store) as foreign:
-        assert count(foreign) == 1
-        with pytest.raises(RuntimeError, match="only be read"):
-            add(foreign)
 
 
 FORKING = """
@@ -157,7 +152,7 @@ def test_a_connection_that_the_server_dropped_while_idle_is_replaced(tmp_path):
     with fresh_store("postgres", tmp_path) as store, Database(store, NOTES, create=True) as database:
         with database.read() as tx:
             backend = tx.value("SELECT pg_backend_pid()")
-        with Database(store) as other, other.read() as tx:
+        with Database(store, NOTES) as other, other.read() as tx:
             assert tx.value("SELECT pg_terminate_backend(?, 60000)", (backend,))
         add(database)
         assert count(database) == 1

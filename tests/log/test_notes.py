@@ -3,6 +3,9 @@
 from hashlib import sha256
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -111,6 +114,20 @@ def test_a_cosignature_covers_its_time_and_is_no_plain_signature():
         opened(signed() + line[:17] + ("B" if line[17] == "A" else "A") + line[18:], **witness)
     with rejected("missing_cosignature"):
         opened(signed() + signature_line(TEXT, "w1", key_of("w1")), **witness)
+
+
+def test_an_ecdsa_log_may_be_trusted_by_its_pem_key_and_an_address_may_not():
+    private = ec.derive_private_key(12345, ec.SECP256R1())
+    der, pem = (
+        private.public_key().public_bytes(e, PublicFormat.SubjectPublicKeyInfo) for e in (Encoding.DER, Encoding.PEM)
+    )
+    line = b64(sha256(der).digest()[:4] + private.sign(TEXT.encode(), ec.ECDSA(SHA256())))
+    note = f"{TEXT}\n\N{EM DASH} {ORIGIN} {line}\n"
+    assert opened(note, pem.decode()).checkpoint.size == 3
+    with rejected("bad_checkpoint"):
+        opened(note.replace("\n3\n", "\n4\n"), pem.decode())
+    with pytest.raises(CannotCheck, match="Ed25519 or ECDSA"):
+        opened(note, "0x" + "12" * 20)
 
 
 def corpus_keys(folder, case):

@@ -151,9 +151,12 @@ def test_a_quorum_excuses_a_witness_that_is_down(log, ask, caplog):
 )
 def test_a_bad_answer_stores_nothing(log, store, reply, cause):
     log.append(SIX)
-    with serving(lambda *_: reply) as url, reopen(store, witnesses={W1: url}) as asking:
-        with pytest.raises(CannotCheck, match=cause):
-            asking.cosign()
+    with (
+        serving(lambda *_: reply) as url,
+        reopen(store, witnesses={W1: url}) as asking,
+        pytest.raises(CannotCheck, match=cause),
+    ):
+        asking.cosign()
     assert backup(store)["log_cosigned"] == []
 
 
@@ -164,9 +167,12 @@ def test_a_bad_answer_stores_nothing(log, store, reply, cause):
 def test_no_quorum_excuses_a_witness_that_saw_another_history(log, store, replies, code):
     log.append(SIX)
     script = iter(replies)
-    with serving(lambda *_: next(script)) as url, reopen(store, witnesses={W1: url}, quorum=0) as asking:
-        with rejected(code, "the witness 'w1'"):
-            asking.cosign()
+    with (
+        serving(lambda *_: next(script)) as url,
+        reopen(store, witnesses={W1: url}, quorum=0) as asking,
+        rejected(code, "the witness 'w1'"),
+    ):
+        asking.cosign()
 
 
 def test_being_overtaken_by_another_process_is_no_rollback(log, store):
@@ -180,10 +186,12 @@ def test_being_overtaken_by_another_process_is_no_rollback(log, store):
 
 def test_a_witness_that_says_nothing_times_out(log, store, monkeypatch):
     monkeypatch.setattr(client, "TIMEOUT_SECONDS", 0.05)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        with reopen(store, witnesses={W1: f"http://127.0.0.1:{silent.getsockname()[1]}"}) as asking:
-            with pytest.raises(CannotCheck, match="did not answer: timed out"):
-                asking.cosign()
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        reopen(store, witnesses={W1: f"http://127.0.0.1:{silent.getsockname()[1]}"}) as asking,
+        pytest.raises(CannotCheck, match="did not answer: timed out"),
+    ):
+        asking.cosign()
 
 
 @pytest.mark.parametrize(
@@ -260,9 +268,11 @@ def test_a_real_witness_cosigns_and_refuses_a_fork(real_witness, log, store, tmp
     uncosigned = cli("log", "export", tmp_path / "fork.db").stdout_bytes
     assert codes(verify(uncosigned, trust=trusting(cosigners=[key]))) == {"missing_cosignature"}
 
-    with create(tmp_path / "other.db", origin="example.com/other", witnesses={key: url}) as other:
-        with pytest.raises(CannotCheck, match="answered 404"):
-            other.cosign()
+    with (
+        create(tmp_path / "other.db", origin="example.com/other", witnesses={key: url}) as other,
+        pytest.raises(CannotCheck, match="answered 404"),
+    ):
+        other.cosign()
 
 
 def test_a_real_witness_gives_our_client_the_statuses_of_the_corpus(real_witness, corpus):

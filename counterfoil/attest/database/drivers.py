@@ -1,6 +1,5 @@
 """All that differs between SQLite and PostgreSQL."""
 
-import itertools
 import re
 import sqlite3
 import time
@@ -30,8 +29,6 @@ class Driver(Protocol):
 
     def definition(self, sql: str) -> str: ...
 
-    def streaming_cursor(self, connection: Any) -> Any: ...
-
     def insert(self, cursor: Any, table: str, rows: Sequence[Sequence[object]]) -> None: ...
 
 
@@ -39,7 +36,7 @@ class SQLite:
     errors: tuple[type[Exception], ...] = (sqlite3.Error, OverflowError, UnicodeError)
     has_table = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?"
 
-    def __init__(self, store: str, *, create: bool, read_only: bool) -> None:
+    def __init__(self, store: str, *, create: bool) -> None:
         try:
             path = Path(store).resolve()
             if path.is_dir():
@@ -49,7 +46,7 @@ class SQLite:
         except OSError as error:
             raise CannotCheck(f"{store}: cannot open it: {error.strerror}") from None
         self.file: Path | None = path
-        self._uri = f"{path.as_uri()}?mode={'ro' if read_only else 'rwc' if create else 'rw'}"
+        self._uri = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
         self._create = create
 
     def connect(self) -> sqlite3.Connection:
@@ -78,9 +75,6 @@ class SQLite:
 
     def definition(self, sql: str) -> str:
         return sql
-
-    def streaming_cursor(self, connection: sqlite3.Connection) -> sqlite3.Cursor:
-        return connection.cursor()
 
     def insert(self, cursor: sqlite3.Cursor, table: str, rows: Sequence[Sequence[object]]) -> None:
         cursor.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
@@ -114,7 +108,6 @@ class Postgres:
             raise CannotCheck(f"{shown(store)}: PostgreSQL needs `pip install 'counterfoil[postgres]'`") from None
         self.errors: tuple[type[Exception], ...] = (psycopg.Error, UnicodeError)
         self._url = store
-        self._cursors = itertools.count()
 
     def connect(self) -> Any:
         import psycopg
@@ -141,9 +134,6 @@ class Postgres:
 
     def definition(self, sql: str) -> str:
         return re.sub(r"\bBLOB\b", "BYTEA", re.sub(r"\bINTEGER\b", "BIGINT", sql)).removesuffix(" WITHOUT ROWID")
-
-    def streaming_cursor(self, connection: Any) -> Any:
-        return connection.cursor(f"counterfoil_{next(self._cursors)}")
 
     def insert(self, cursor: Any, table: str, rows: Sequence[Sequence[object]]) -> None:
         with cursor.copy(f"COPY {table} FROM STDIN") as copy:

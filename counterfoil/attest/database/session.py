@@ -14,7 +14,6 @@ from counterfoil.schema.errors import CannotCheck
 
 Row = tuple[Any, ...]
 _FORMATS = "CREATE TABLE IF NOT EXISTS counterfoil_formats (name TEXT PRIMARY KEY, version INTEGER NOT NULL)"
-_STREAM_ROWS = 256
 _writers: set[object] = set()  # each thread that is writing, with the lock that it holds
 
 
@@ -30,27 +29,23 @@ class Layout:
 class Database:
     """A store, opened for one layout. It may be shared by threads, and used on both sides of a fork.
 
-    With `create`, the file and the layout's tables are made if they are absent. With no layout
-    it is someone else's database: it can only be read, and nothing in it is changed.
+    With `create`, the file and the layout's tables are made if they are absent.
     """
 
-    def __init__(self, store: address.Store, layout: Layout | None = None, *, create: bool = False) -> None:
+    def __init__(self, store: address.Store, layout: Layout, *, create: bool = False) -> None:
         self._store = os.fspath(store)
         address.check(self._store)
         self.name = address.shown(self._store)
         self._layout = layout
         self._driver: Driver = (
-            Postgres(self._store)
-            if address.is_postgres(self._store)
-            else SQLite(self._store, create=create and layout is not None, read_only=layout is None)
+            Postgres(self._store) if address.is_postgres(self._store) else SQLite(self._store, create=create)
         )
         self._pool = Pool(self._driver)
-        if layout is not None:
-            try:
-                self._open(layout, create)
-            except BaseException:
-                self.close()
-                raise
+        try:
+            self._open(layout, create)
+        except BaseException:
+            self.close()
+            raise
 
     def _open(self, layout: Layout, create: bool) -> None:
         with self.read() as tx:
@@ -83,8 +78,6 @@ class Database:
 
         If ending the block raises, as when a connection is lost, the work may or may not be stored.
         """
-        if self._layout is None:
-            raise RuntimeError("a database opened with no layout can only be read")
         # SQLite has one lock for the whole file.
         writer = os.getpid(), threading.get_ident(), self._driver.file or (self._store, self._layout.name)
         if writer in _writers:
@@ -176,38 +169,18 @@ class Transaction:
         with self._cursor() as cursor:
             return list(cursor.execute(self._driver.statement(sql), parameters).fetchall())
 
-    def row(self, sql: str, parameters: Sequence[object] = ()) -> Row | None:
-        """The first row, or None."""
-        return next(iter(self.rows(sql, parameters)), None)
-
     def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
         """The first column of the first row, or None."""
-        return (self.row(sql, parameters) or (None,))[0]
-
-    def stream(self, sql: str, parameters: Sequence[object] = ()) -> Iterator[Row]:
-        """The rows of a query of any length, in constant memory."""
-        with self._cursor(streaming=True) as cursor:
-            cursor.execute(self._driver.statement(sql), parameters)
-            while rows := cursor.fetchmany(_STREAM_ROWS):
-                yield from rows
-                if self._connection is None:
-                    raise RuntimeError("the transaction has ended")
-
-    def table(self, sql: str, parameters: Sequence[object] = (), *, limit: int) -> tuple[list[str], list[Row]]:
-        """The column names and first `limit` rows of a single query."""
-        with self._cursor(streaming=True) as cursor:
-            cursor.execute(self._driver.statement(sql), parameters)
-            return [column[0] for column in cursor.description or ()], list(cursor.fetchmany(limit))
+        rows = self.rows(sql, parameters)
+        return rows[0][0] if rows else None
 
     @contextmanager
-    def _cursor(self, *, streaming: bool = False) -> Iterator[Any]:
+    def _cursor(self) -> Iterator[Any]:
         if self._connection is None:
             raise RuntimeError("the transaction has ended")
         try:
-            cursor = self._driver.streaming_cursor(self._connection) if streaming else self._connection.cursor()
-            with closing(cursor):
+            with closing(self._connection.cursor()) as cursor:
                 yield cursor
         except self._driver.errors as error:
-            if self._connection is not None:  # otherwise an abandoned stream is being collected
-                self._failed = True
-                raise self._database._failure(error) from None
+            self._failed = True
+            raise self._database._failure(error) from None

@@ -13,6 +13,7 @@ from counterfoil.schema.errors import Rejected
 from counterfoil.schema.items import Item
 from counterfoil.schema.receipt import Receipt
 from counterfoil.verify.checker import Checker
+from counterfoil.verify.record import Record
 
 Offered = Receipt | str | bytes | Mapping[str, Any] | Item
 
@@ -52,37 +53,34 @@ class Admitted(Struct, gc=False):
 
 
 def admit(checker: Checker, offered: Sequence[tuple[int, Offered]]) -> list[Admitted | Refusal]:
-    """Apply the verifier's own checks to a few numbered receipts.
+    """Apply the verifier's own checks to a few numbered receipts."""
+    given = [(position, _as_checkable(position, one)) for position, one in offered]
+    checked = iter(checker.check_each([one for _, one in given if isinstance(one, Item)]))
+    return [
+        _decide(one.position, *next(checked)) if isinstance(one, Item) else _decide(position, checker.check(one), one)
+        for position, one in given
+    ]
 
-    All are parsed before any is checked, which is a tenth faster: each step stays in the processor's cache.
-    """
-    parsed = [_parse(position, given) for position, given in offered]
-    return [found if isinstance(found, Refusal) else _check(checker, *found) for found in parsed]
 
-
-def _parse(position: int, given: Offered) -> tuple[int, Receipt] | Refusal:
+def _as_checkable(position: int, given: Offered) -> Item | Receipt:
+    if isinstance(given, str):
+        return Item(position, given.encode("utf-8", "surrogatepass").strip())
+    if isinstance(given, bytes):
+        return Item(position, given.strip())
+    if isinstance(given, Item | Receipt):
+        return given
+    if not isinstance(given, Mapping):
+        raise TypeError(f"item {position} is a {type(given).__name__}, not a receipt, a token or a receipt's JSON")
     try:
-        if isinstance(given, Item):
-            position, given, fault = given
-            if fault:
-                raise fault
-        if isinstance(given, str | bytes):
-            text = given.strip()
-            return position, Receipt.from_token(text) if text[:1] in ("e", b"e") else Receipt.from_json(text)
-        if isinstance(given, Receipt):
-            return position, given
-        if isinstance(given, Mapping):
-            return position, Receipt.from_dict(given)
-    except Rejected as error:
-        return Refusal(position, error.code, error.message)
-    raise TypeError(f"item {position} is a {type(given).__name__}, not a receipt, a token or a receipt's JSON")
+        return Receipt.from_dict(given)
+    except Rejected as fault:
+        return Item(position, b"", fault)
 
 
-def _check(checker: Checker, position: int, receipt: Receipt) -> Admitted | Refusal:
-    record = checker.check(receipt)
+def _decide(position: int, record: Record, receipt: Receipt | None) -> Admitted | Refusal:
     if record.fault:
         return Refusal(position, record.fault.code, record.fault.message)
-    if not record.signed:
+    if receipt is None or not record.signed:
         return Refusal(position, "unsigned_evidence", "it is not signed, and a log holds only signed receipts")
     link = (_chain_key(record.issuer, record.chain.id), record.chain.seq) if record.chain else None
     return Admitted(record.id, receipt.to_json(), link)
