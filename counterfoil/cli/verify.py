@@ -26,6 +26,7 @@ from counterfoil.verify.report import Report, Requirement
 @click.option("--records", is_flag=True, help="Also list each record, and what it proves.")
 @click.option("--all", "everything", is_flag=True, help="Do not cut long tables.")
 @click.option("--jobs", type=click.IntRange(0), default=0, metavar="N", help="Processes to use. [default: all cores]")
+@once("--scheduler", metavar="ADDRESS", help="Spread the checking over this dask.distributed cluster.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @once("--html", type=FILE, metavar="FILE", help="Also write the report as one page, with a timeline for each task.")
 @once("--junit", type=FILE, metavar="FILE", help="Also write it as JUnit XML, with a test for each task.")
@@ -55,7 +56,9 @@ def command(context: click.Context, /, paths: tuple[str, ...], **flags: Any) -> 
 
 def _print(report: Report, flags: dict[str, Any]) -> None:
     if flags["as_json"]:
-        output.write([report.to_json(), b"\n"])
+        from counterfoil.report.json import render_json
+
+        output.write(render_json(report))
     else:
         from counterfoil.report.text import render_text
 
@@ -82,6 +85,7 @@ def _verify(paths: tuple[str, ...], flags: dict[str, Any]) -> Report:
         accept_unsigned=flags["accept_unsigned"],
         partial=flags["partial"],
         jobs=flags["jobs"],
+        scheduler=flags["scheduler"],
     )
     with output.progress_bar("Checking") as options["progress"]:
         return verifier.verify(as_inputs(paths), **options)

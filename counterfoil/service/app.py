@@ -3,7 +3,6 @@
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import cache
 from typing import Any
 
 import msgspec
@@ -22,11 +21,6 @@ from counterfoil.service.trust_file import TrustFile
 from counterfoil.verify.trust import Trust
 
 _IS_PAGE = {"/v1/verify": False, "/v1/report": True}
-_OWN_FORMATS = {
-    "counterfoil": "Counterfoil receipts, as JSON, tokens or CBOR",
-    "counterfoil-bundle": "Counterfoil log bundle",
-    "tlog-proof": "One receipt with a C2SP inclusion proof",
-}
 
 
 class _Verifying:
@@ -101,7 +95,9 @@ def _public_routes(trust: Callable[[], Trust], access: Access, limits: Limits) -
 
     @routes.get("/v1/formats")
     def formats() -> Response:
-        return _json({"formats": _formats()})
+        from counterfoil.bridge.catalogue import descriptions
+
+        return _json({"formats": descriptions()})
 
     @routes.get("/v1/schemas")
     async def schemas() -> Response:
@@ -133,15 +129,6 @@ def _guarded_routes(trust: Callable[[], Trust], access: Access, figures: metrics
         return _respond(Reply(200, figures.text(), metrics.MEDIA_TYPE))
 
     return routes
-
-
-@cache
-def _formats() -> list[dict[str, str]]:
-    from counterfoil.bridge import plugins, registry
-
-    bridges = {**registry.formats(), **plugins.installed().formats}
-    titles = {**_OWN_FORMATS, **{name: bridge.title for name, bridge in bridges.items()}}
-    return [{"name": name, "title": title} for name, title in titles.items()]
 
 
 async def _no_options(request: Request) -> None:

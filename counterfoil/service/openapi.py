@@ -7,6 +7,7 @@ import msgspec
 
 import counterfoil
 from counterfoil.api.verifier import Verifier
+from counterfoil.bridge.catalogue import HEADINGS
 from counterfoil.schema import published
 from counterfoil.service.query import PARAMETERS
 from counterfoil.service.replies import JSON, REFUSALS, Refused
@@ -61,7 +62,7 @@ def describe(*, needs_token: bool) -> Json:
             return operation
         return {**operation, "security": [{"token": []}], "responses": {**operation["responses"], **_refusals(401)}}
 
-    formats = _list(_object(name=_TEXT, title=_TEXT))
+    formats = _list(_object(**dict.fromkeys(("name", "title", "package", *HEADINGS), _TEXT)))
     name = {"name": "name", "in": "path", "required": True, "schema": {**_TEXT, "enum": list(published.SCHEMAS)}}
     schema_types = {"application/schema+json": {"type": "object"}, "text/plain": _TEXT}
     lookups = {

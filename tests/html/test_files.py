@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from counterfoil.report.html import render_html
+from counterfoil.report.junit import render_junit
 from counterfoil.report.junit_xml import Case, Suite, render_suites
 from counterfoil.report.words import visible
 from tests.html import runs
@@ -142,6 +143,14 @@ def test_any_text_makes_well_formed_xml(text, outcome):
     root = ElementTree.fromstring(render_suites(text, [Suite(text, [Case(text, text, outcome, text, text, [text])])]))
     case = root.find("testsuite/testcase")
     assert case.get("name") == case.find(outcome).get("message") == (case.find(outcome).text or "") == visible(text)
+
+
+def test_every_outside_sample_can_be_reported(corpus):
+    for path in sorted(path for path in corpus.rglob("*") if path.is_file()):
+        report = verify([path], records=True, accept_unsigned=True)
+        totals = ElementTree.fromstring(render_junit(report)).attrib
+        assert (totals["failures"] == totals["errors"] == "0") == report.ok, path
+        assert render_html(report).count(b'"timeline":') == len(report.tasks), path
 
 
 def test_a_page_needs_the_records():

@@ -35,8 +35,7 @@ def test_the_schemas_are_the_published_ones(server):
 
 
 def test_the_formats_are_those_of_the_command_line(server):
-    listed = json.loads(cli("formats", "--json").stdout)["formats"]
-    assert server.get("/v1/formats").json["formats"] == [{"name": f["name"], "title": f["title"]} for f in listed]
+    assert server.get("/v1/formats").json == json.loads(cli("formats", "--json").stdout)
 
 
 def test_every_mistake_has_one_shape(server):

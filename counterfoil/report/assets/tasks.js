@@ -189,7 +189,7 @@ class TaskTable {
       ["Reference", code(event.target)],
       ["Key", code(event.key)],
       ["Reason", event.reason && quoted(event.reason)],
-      ["Record", make("span", "", code(event.place), " ", code(event.id, "id"))],
+      ["Record", make("span", "origin", code(event.place), code(event.id, "id"))],
     ].filter(([, value]) => value);
     // Only a signature that holds shows who wrote a record.
     const by = event.authenticity === "valid" ? "by " : "in the name of ";
