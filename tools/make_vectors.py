@@ -47,7 +47,7 @@ def _entry(name: str, level: str, case: Case) -> str:
 
 def _require_line_end_proof(name: str, data: bytes) -> None:
     """Git takes CBOR with no zero byte for text, and would rewrite any byte in it that looks like a line end."""
-    if name.endswith(".cbor") and (b"\n" in data or b"\r" in data):
+    if name.endswith((".cbor", ".cose")) and (b"\n" in data or b"\r" in data):
         raise ValueError(f"{name} holds the byte 0x0a or 0x0d; choose other values")
 
 

@@ -10,7 +10,9 @@ _COMPARISONS = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.
 _OPPOSITES = {"min": "max", "max": "min", "any": "all", "all": "any"}
 # Types, messages and settings that only speed things up decide nothing, so they are left alone.
 _UNTOUCHED_FIELDS = {"annotation", "returns", "decorator_list", "bases", "exc", "cause"}
-_UNTOUCHED_KEYWORDS = {"gc", "frozen", "kw_only", "strict"}
+_UNTOUCHED_KEYWORDS = {"gc", "frozen", "kw_only", "strict", "omit_defaults"}
+
+Path = tuple[tuple[str, int | None], ...]  # from the module down to a node: a field, and a place in it
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,11 @@ class Mutant:
     function: str  # empty outside any, where it takes effect on import
     lines: range
     change: str
-    path: tuple[tuple[str, int | None], ...]  # from the module to the node: a field, and a place in it
+    path: Path
     replacement: ast.AST
 
     def __str__(self) -> str:
-        return f"{self.module.rpartition('.')[2]}.{self.function}: {self.change}"
+        return f"{self.module.rpartition('.')[2]}.py:{self.lines.start} {self.function}: {self.change}"
 
     def compile(self, source: str, filename: str) -> CodeType:
         tree = parent = ast.parse(source)
@@ -38,21 +40,23 @@ class Mutant:
 
 
 def mutants(module: str, source: str) -> Iterator[Mutant]:
-    def walk(
-        parent: ast.AST, path: tuple[tuple[str, int | None], ...], function: str, lines: range
-    ) -> Iterator[Mutant]:
+    def walk(parent: ast.AST, path: Path, classes: str, function: str, lines: range) -> Iterator[Mutant]:
         for field, value in ast.iter_fields(parent):
+            # A function's defaults are worked out where it is defined, so only its body is inside it.
+            enters = isinstance(parent, ast.FunctionDef) and field == "body" and not function
+            inside = classes + parent.name if enters else function
             for index, node in enumerate(value) if isinstance(value, list) else [(None, value)]:
                 if not isinstance(node, ast.AST) or field in _UNTOUCHED_FIELDS or _is_untouched(node):
                     continue
                 here = (*path, (field, index))
                 span = range(node.lineno, (node.end_lineno or 0) + 1) if isinstance(node, ast.stmt) else lines
                 for change, replacement in _changes(node, is_condition=field in ("test", "ifs")):
-                    yield Mutant(module, function, span, change, here, replacement)
-                inner = function or (node.name if isinstance(node, ast.FunctionDef) else "")
-                yield from walk(node, here, inner, span)
+                    if ast.dump(replacement) != ast.dump(node):
+                        yield Mutant(module, inside, span, change, here, replacement)
+                prefix = f"{classes}{node.name}." if isinstance(node, ast.ClassDef) else classes
+                yield from walk(node, here, prefix, inside, span)
 
-    return walk(ast.parse(source), (), "", range(0))
+    return walk(ast.parse(source), (), "", "", range(0))
 
 
 def _is_untouched(node: ast.AST) -> bool:

@@ -15,7 +15,7 @@ from counterfoil.schema import cbor
 from counterfoil.schema.canonical import canonical, parse_json
 from counterfoil.schema.keytext import parse_keys
 from counterfoil.verify import merkle
-from counterfoil.verify.checkpoint import Checkpoint
+from counterfoil.verify.checkpoint import Checkpoint, ProofFile
 from counterfoil.verify.note import Note, NoteKey
 from counterfoil.verify.seal import RunTally
 
@@ -123,6 +123,11 @@ def _checkpoint(entry: Json, _: Json) -> None:
     assert (Checkpoint.parse(note.text), str(checkpoint)) == (checkpoint, note.text)
 
 
+def _proof_file(entry: Json, _: Json) -> None:
+    file = ProofFile(bytes.fromhex(entry["extra"]), entry["index"], list(map(b64decode, entry["proof"])), entry["note"])
+    assert (ProofFile.parse(entry["file"]), str(file)) == (file, entry["file"])
+
+
 _CHECKS = {
     "keys": _key,
     "refused_keys": _refused_key,
@@ -131,4 +136,5 @@ _CHECKS = {
     "tree": _tree,
     "seals": _seal,
     "checkpoints": _checkpoint,
+    "proof_files": _proof_file,
 }

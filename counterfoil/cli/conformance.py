@@ -13,8 +13,6 @@ from counterfoil.conformance import manifest, results
 from counterfoil.conformance.runner import Runner
 from counterfoil.schema.published import data_folder
 
-_SECONDS = click.FloatRange(0, 86_400, min_open=True)
-
 
 @click.command("conformance", context_settings={"allow_interspersed_args": False})
 @click.argument("verifier", metavar="-- COMMAND...", nargs=-1)
@@ -23,7 +21,7 @@ _SECONDS = click.FloatRange(0, 86_400, min_open=True)
 @once("--expected-failures", type=FILE, metavar="FILE", help="Names of cases that must fail, one a line.")
 @click.option("--details", is_flag=True, help="Also compare support, rates, latency and the like.")
 @once("--junit", type=FILE, metavar="FILE", help="Also write the results as JUnit XML.")
-@click.option("--timeout", type=_SECONDS, default=60, metavar="SECONDS", help="For each case. [default: 60]")
+@click.option("--timeout", type=float, default=60.0, metavar="SECONDS", help="For each case. [default: 60]")
 @click.option("--jobs", type=click.IntRange(0), default=0, metavar="N", help="Cases at once. [default: all cores]")
 @once("--vectors", type=FILE, metavar="DIR", help="Use these vectors, not the published ones.")
 @once("--export", type=FILE, metavar="DIR", help="Instead of running anything, copy the vectors to DIR.")
@@ -42,6 +40,8 @@ def command(context: click.Context, /, verifier: tuple[str, ...], **flags: Any) 
         raise click.UsageError("give either a verifier's command after --, or --export DIR")
     if flags["export"] and any(flags[name] for name in ("level", "patterns", "expected_failures", "details", "junit")):
         raise click.UsageError("--export copies every case and runs none, so it goes only with --vectors")
+    if not flags["timeout"] > 0:
+        raise click.UsageError("--timeout must be a number of seconds above 0")
     vectors = flags["vectors"] or data_folder("vectors")
     cases = manifest.load_cases(vectors)
     if flags["export"]:

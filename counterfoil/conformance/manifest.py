@@ -96,8 +96,11 @@ def export(folder: Path, destination: Path) -> None:
     """Copy the vectors to a folder that is new or empty. An installed package's own may be read-only."""
     if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
         raise CannotCheck(f"{destination}: it exists and is not an empty folder, so nothing was written")
-    for path in sorted(folder.rglob("*")):
-        if path.is_file():
-            copy = destination / path.relative_to(folder)
-            copy.parent.mkdir(parents=True, exist_ok=True)
+    paths = sorted(folder.rglob("*"))  # listed first, since the destination may be inside
+    destination.mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        copy = destination / path.relative_to(folder)
+        if path.is_dir():
+            copy.mkdir(exist_ok=True)
+        else:
             shutil.copyfile(path, copy)

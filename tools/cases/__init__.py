@@ -1,13 +1,22 @@
 """The cases of vectors/. Each expectation is worked out from docs/profile.md, never recorded from a verifier."""
 
 from tools.cases import (
+    anchoring,
+    bridges,
     bundles,
-    bytes_and_forms,
+    canonical,
     checkpoints,
+    closing,
     contracts,
+    excerpts,
+    forms,
+    inputs,
+    joining,
+    matching,
     members,
     results,
     signatures,
+    standing,
     stories,
     trust,
     verdicts,
@@ -17,7 +26,8 @@ from tools.kit.logs import log_entry, trusting
 
 # For each level: the trust file that its cases share, and the modules whose `cases()` it holds.
 LEVELS = {
-    "core": (cast(), [members, bytes_and_forms, signatures, trust, verdicts, results, stories]),
-    "log": (trusting(log_entry()), [bundles, checkpoints]),
-    "contract": (cast(), [contracts]),
+    "core": (cast(), [members, canonical, forms, signatures, trust, standing, verdicts, inputs, results, stories]),
+    "log": (trusting(log_entry()), [bundles, excerpts, checkpoints, anchoring]),
+    "contract": (cast(), [contracts, matching, closing]),
+    "bridge": (cast(), [bridges, joining]),
 }

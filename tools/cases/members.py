@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tools.kit.case import Case, case, table
 from tools.kit.keys import digest, jwk
-from tools.kit.receipts import ABSENT, REFUND, TESTIMONY, attempt, claim, failed, link, passed, pending, say
+from tools.kit.receipts import ABSENT, REFUND, TESTIMONY, attempt, claim, failed, link, passed, pending, raw, say
 
 GOOD = passed()
 CONTROL = {"unchanged": GOOD}
@@ -100,6 +100,7 @@ def cases() -> Iterator[Case]:
         claimed={
             "at-the-top": passed(note="hello"),
             "other-case": passed(Reason="hello"),
+            "x": passed(x=1),
             "a-public-key": passed(jwk=jwk("shop")),
             "inherited-name": passed(constructor="hello"),
             "prototype": passed(__proto__={}),
@@ -223,6 +224,7 @@ def cases() -> Iterator[Case]:
             GOOD.but(task_id=ABSENT),
             GOOD.but(task_id=""),
             GOOD.but(task_id=7),
+            GOOD.but(task_id=raw('"\\ud800"')),
             GOOD.moving(run_id=ABSENT),
             GOOD.moving(run_id=""),
             GOOD.moving(run_id=None),
@@ -232,7 +234,7 @@ def cases() -> Iterator[Case]:
         3,
         "confirmed",
         "malformed",
-        details={"summary": {"records": 9, "rejected": 8}},
+        details={"summary": {"records": 10, "rejected": 9}},
     )
     yield table(
         "other-profile",

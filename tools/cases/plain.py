@@ -44,6 +44,7 @@ def vectors() -> Json:
         "tree": _tree(),
         "seals": [_seal(count) for count in (0, 1, 3)],
         "checkpoints": list(_checkpoints()),
+        "proof_files": [_proof_file(1, 0), _proof_file(3, 1)],
     }
 
 
@@ -129,6 +130,12 @@ def _seal(count: int) -> Json:
     receipts = [claim(second).receipt() for second in range(count)]
     seal = logs.seal_over(receipts, "run-1")
     return {"ids": list(map(id_of, receipts)), "seal": seal, "canonical": canonical(seal).hex()}
+
+
+def _proof_file(size: int, index: int) -> Json:
+    log = logs.Log(*map(claim, range(size)))
+    parts = {"extra": log.leaves[index].hex(), "index": index, "proof": log.proof(index), "note": log.checkpoint()}
+    return {**parts, "file": log.proof_file(index).decode()}
 
 
 def _checkpoints() -> Iterator[Json]:

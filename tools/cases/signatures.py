@@ -83,6 +83,7 @@ def _signatures() -> Iterator[Case]:
             "carries-a-key": headed(jwk=keys.jwk("shop")),
             "critical-member": headed(crit=["b64"], b64=True),
             "duplicate-name": GOOD.signed_by("shop", swap(spaced, b"{", b'{"alg": "none", ')),
+            "space-first": GOOD.signed_by("shop", b" " + spaced),
             "a-list": GOOD.signed_by("shop", b"[]"),
             "not-json": GOOD.signed_by("shop", b"EdDSA"),
         },
@@ -309,7 +310,7 @@ def _chains() -> Iterator[Case]:
     yield table(
         "rejected-link-forks",
         "H1 H2 T4",
-        "Such a link can fork its chain, and keeps its own, earlier code.",
+        "A link that a later code rejects can fork its chain, and keeps its own code.",
         3,
         "chain_fork source_not_allowed",
         claimed={"fork": [a, b, c, link(failed(source="witness"), 0, None)]},

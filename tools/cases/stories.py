@@ -157,7 +157,7 @@ def _scenarios() -> Iterator[Case]:
     yield case(
         "scenario-agents-vouch-untrusted",
         "T4",
-        "The same two agents, trusted for testimony alone.",
+        "Two agents that are trusted for testimony alone sign as each other's witness.",
         vouching,
         3,
         "claimed",

@@ -83,7 +83,7 @@ def _files() -> Iterator[Case]:
         ),
         (
             "one-key-twice-for-one-name",
-            "That holds for one name too, so no entry can shadow a revocation.",
+            "One key twice under one name is an error, so no entry can shadow a revocation.",
             entry("shop", revoked=True),
         ),
         ("private-key", "A private key is an error.", system("bank", key=keys.private_pem("bank"))),

@@ -1,0 +1,3 @@
+<testsuite name="suite">
+  <testcase name="a"><failure message="wrong amount"/></testcase>
+</testsuite>
