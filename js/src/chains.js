@@ -1,0 +1,30 @@
+// Chains of one issuer's receipts (H1, H2).
+
+import { groupBy } from "./collections.js";
+
+/** @import { Copy, Fault } from "./record.js" */
+/** @typedef {{id: string, seq: number, prev: string | null}} Link The id is the receipt's, not the chain's. */
+
+/** @param {Copy[]} authentic The signed receipts that get past wrong_issuer. @param {boolean} partial */
+export function rejectFaultyChains(authentic, partial) {
+  const links = authentic.flatMap((copy) => {
+    if (!copy.receipt?.chain) return [];
+    const { id, issuer, chain } = copy.receipt;
+    return { copy, id, seq: chain.seq, prev: chain.prev, chain: JSON.stringify([issuer, chain.id]) };
+  });
+  for (const chain of groupBy(links, (link) => link.chain).values()) {
+    const fault = chainFault(chain, partial);
+    for (const { copy } of chain) copy.rejection ??= fault;
+  }
+}
+
+/** @param {Link[]} links @param {boolean} partial @returns {Fault | null} */
+function chainFault(links, partial) {
+  const idAt = new Map(links.map(({ seq, id }) => [seq, id]));
+  const fork = links.find(({ seq, id }) => idAt.get(seq) !== id);
+  if (fork) return { code: "chain_fork", message: `its chain has two receipts at seq ${fork.seq}` };
+  const broken = links.find(({ seq, prev }) => idAt.has(seq - 1) && idAt.get(seq - 1) !== prev);
+  if (broken) return { code: "chain_broken", message: `its chain has a wrong prev at seq ${broken.seq}` };
+  const gap = links.find(({ seq }) => seq > 0 && !idAt.has(seq - 1));
+  return gap && !partial ? { code: "chain_gap", message: `its chain lacks seq ${gap.seq - 1}` } : null;
+}

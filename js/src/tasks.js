@@ -1,0 +1,42 @@
+// Sorts records into tasks, and judges those that are selected or expected (X1, C1, C2).
+
+import { compare, groupBy } from "./collections.js";
+import { isClaim, judge } from "./verdict.js";
+
+/** @import { Copy } from "./record.js" */
+/** @import { Settings } from "./settings.js" */
+/** @import { Verdict } from "./verdict.js" */
+/** @typedef {Verdict & {run: string | null, id: string, expected: boolean}} Task */
+
+/** X1. @param {{run: string, id: string}} task @param {Settings} settings */
+export const isSelected = ({ run, id }, { runId, taskIds }) =>
+  (runId === null || run === runId) && (!taskIds.length || taskIds.includes(id));
+
+/** @param {Copy[]} records After R14. @param {Settings} settings @returns {Task[]} By run, and then by id. */
+export function judgeTasks(records, settings) {
+  const { contract, runId, taskIds } = settings;
+  const expected = new Set(taskIds.length ? taskIds : contract?.tasks.keys());
+
+  /** C1. @param {Copy} record */
+  function isLeftOut(record) {
+    const action = record.receipt?.effect?.action;
+    return action !== undefined && contract?.ignore.has(action) && !isClaim(record);
+  }
+
+  /** @param {string | null} run @param {string} id @param {Copy[]} own @returns {Task} */
+  function taskOf(run, id, own) {
+    const terms = contract?.tasks.get(id);
+    const unlisted = contract !== null && !terms;
+    return { run, id, expected: expected.has(id), ...judge(own, terms, unlisted) };
+  }
+
+  const kept = records.filter((record) => record.task && isSelected(record.task, settings) && !isLeftOut(record));
+  const groups = groupBy(kept, ({ task }) => JSON.stringify([task?.run, task?.id]));
+  const tasks = Array.from(groups, ([name, own]) => {
+    const [run, id] = JSON.parse(name);
+    return taskOf(run, id, own);
+  });
+  const seen = new Set(tasks.map(({ id }) => id));
+  for (const id of expected) if (!seen.has(id)) tasks.push(taskOf(runId, id, []));
+  return tasks.sort((a, b) => compare(a.run ?? "", b.run ?? "") || compare(a.id, b.id));
+}

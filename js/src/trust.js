@@ -1,0 +1,106 @@
+// The reader's trust file (T1 to T3).
+
+import { fromUtf8, hex, utf8 } from "./bytes.js";
+import { allDifferent } from "./collections.js";
+import { digest } from "./crypto.js";
+import { UsageError } from "./errors.js";
+import { canonical } from "./json.js";
+import { LOG_TYPE, readKeys, readLogKeys, readVerifierKey } from "./keys.js";
+import { CONFIRMING, TESTIMONY } from "./receipt.js";
+import { boolean, count, is, listOf, name, object, oneOf, readSettings } from "./shape.js";
+import { parseTime } from "./time.js";
+
+/** @import { Bytes } from "./bytes.js" */
+/** @import { Key, NoteKey } from "./keys.js" */
+
+/**
+ * @typedef {object} Issuer
+ * @property {string} name
+ * @property {Key} key
+ * @property {string[]} sources
+ * @property {string[] | null} targets Null allows any.
+ * @property {bigint | null} notBefore
+ * @property {bigint | null} notAfter
+ * @property {boolean} revoked
+ */
+/** @typedef {{origin: string, key: NoteKey, required: boolean, cosigners: NoteKey[], quorum: number}} Log */
+/** @typedef {{issuers: Map<string, Issuer>, logs: Log[], digest: string}} Trust Issuers are found by kid. */
+/** @typedef {(path: string) => Promise<Bytes>} KeyReader Reads a path from the trust file's folder. */
+
+const time = is("an RFC 3339 time with a zone", (value) => parseTime(value) !== null);
+const KEY = { key: name, key_file: name };
+const sources = listOf(oneOf([TESTIMONY, ...CONFIRMING]));
+const LIMITS = { sources, targets: listOf(name), not_before: time, not_after: time, revoked: boolean };
+const ISSUER = object({ name }, { ...KEY, ...LIMITS });
+const LOG = object({ origin: name }, { ...KEY, required: boolean, cosigners: listOf(name), quorum: count });
+const TRUST = object({}, { issuer: listOf(ISSUER), log: listOf(LOG) });
+
+/** T1. @param {string} pattern @param {string | null} reference */
+export const covers = (pattern, reference) =>
+  reference === pattern || (reference !== null && pattern.endsWith("/") && reference.startsWith(pattern));
+
+/** @returns {Promise<Trust>} */
+export const noTrust = async () => ({ issuers: new Map(), logs: [], digest: await digest(utf8("{}")) });
+
+/**
+ * Reads a trust file, and throws a UsageError if it is bad.
+ * @param {Bytes | string} source JSON. @param {KeyReader} [readKeyFile] Needed only for key_file.
+ * @returns {Promise<Trust>}
+ */
+export async function loadTrust(source, readKeyFile) {
+  const file = readSettings(source, TRUST, "trust");
+  /** @type {Map<string, Issuer>} */
+  const issuers = new Map();
+  /** @type {Log[]} */
+  const logs = [];
+  for (const table of ["issuer", "log"]) {
+    for (const [i, entry] of (file[table] ?? []).entries()) {
+      try {
+        await inlineKey(entry, readKeyFile);
+        if (table === "log") logs.push(...(await logsOf(entry)));
+        else await addIssuer(entry, issuers);
+      } catch (error) {
+        throw error instanceof UsageError ? new UsageError(`trust.${table}[${i}]: ${error.message}`) : error;
+      }
+    }
+  }
+  if (!issuers.size && !logs.length) throw new UsageError("the trust file has no entry");
+  return { issuers, logs, digest: await digest(utf8(canonical(file))) };
+}
+
+/** @param {Record<string, any>} entry @param {KeyReader} [readKeyFile] */
+async function inlineKey(entry, readKeyFile) {
+  if ("key" in entry === "key_file" in entry) throw new UsageError("it needs key or key_file, and not both");
+  if ("key" in entry) return;
+  if (!readKeyFile) throw new UsageError("it has a key_file, and no way to read one was given");
+  entry.key = fromUtf8(await readKeyFile(entry.key_file));
+  if (entry.key === null) throw new UsageError(`${entry.key_file} is not UTF-8`);
+  delete entry.key_file;
+}
+
+/** @param {Record<string, any>} entry @param {Map<string, Issuer>} issuers */
+async function addIssuer(entry, issuers) {
+  const { name, sources = [], targets = null, revoked = false } = entry;
+  const [notBefore, notAfter] = [parseTime(entry.not_before), parseTime(entry.not_after)];
+  if (notBefore !== null && notAfter !== null && notBefore >= notAfter) {
+    throw new UsageError("not_before is not before not_after");
+  }
+  for (const key of await readKeys(entry.key)) {
+    if (issuers.has(key.kid)) throw new UsageError("its key is listed twice");
+    issuers.set(key.kid, { name, key, sources, targets, notBefore, notAfter, revoked });
+  }
+}
+
+/** @param {Record<string, any>} entry @returns {Promise<Log[]>} */
+async function logsOf(entry) {
+  const keys = await readLogKeys(entry.key, entry.origin);
+  /** @type {NoteKey[]} */
+  const cosigners = await Promise.all((entry.cosigners ?? []).map(readVerifierKey));
+  const { origin, required = false, quorum = cosigners.length } = entry;
+  if (keys.some((key) => key.type !== LOG_TYPE)) throw new UsageError("a log's key cannot be of a cosigner's type");
+  if (!allDifferent([...keys, ...cosigners].map(({ key }) => hex(key.bytes)))) {
+    throw new UsageError("the keys of the log and its cosigners are not all different");
+  }
+  if (quorum > cosigners.length) throw new UsageError("its quorum is above its number of cosigners");
+  return keys.map((key) => ({ origin, key, required, cosigners, quorum }));
+}
