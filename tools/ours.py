@@ -36,9 +36,10 @@ def as_expectation(exit_code: int, output: bytes) -> Json:
     if not output:
         return {"exit": exit_code}
     report = json.loads(output)
+    tasks = sorted(report["tasks"], key=lambda task: (task["run_id"] or "", task["task_id"]))
     return {
         "exit": exit_code,
-        "tasks": [{name: task[name] for name in ("run_id", "task_id", "state")} for task in report["tasks"]],
+        "tasks": [{name: task[name] for name in ("run_id", "task_id", "state")} for task in tasks],
         "codes": sorted({finding["code"] for finding in report["findings"]}),
     }
 

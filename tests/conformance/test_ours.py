@@ -15,7 +15,7 @@ from tools import ours
 STATUS = {0: 200, 1: 422, 2: 400, 3: 422}
 # A server never starts without a trust file, and is never asked to read a path or a folder.
 NOT_OVER_HTTP = {"core/no-keys", "core/unsigned-needs-no-trust", "core/unreadable-file"}
-NOT_OVER_HTTP |= {case.name for case in CASES if case.name.startswith("core/folder")}
+NOT_OVER_HTTP |= {case.name for case in CASES if "/folder" in case.name or "mapping.json" in case.args}
 
 
 @each_case
@@ -34,6 +34,7 @@ def through_library(args):
         partial=bool(given.pop("partial", False)),
     )
     types = {"max_false_completion": float, "pass_at": float, "checkpoint": Path, "map": Path}
+    types["format"] = lambda value: Path(value) if value.endswith(".json") else value
     options = {"run_id" if name == "run" else name: types.get(name, str)(value) for name, value in given.items()}
     return verifier.verify(paths, task_id=tasks, **options)
 

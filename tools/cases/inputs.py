@@ -33,6 +33,7 @@ def _selection() -> Iterator[Case]:
         1,
         {"refund": "confirmed", ("run-2", "refund"): "failed"},
         flags="--task refund",
+        details={"tasks": [{"run_id": "run-1"}, {"run_id": "run-2"}]},
     )
     yield case(
         "select-a-run-and-tasks",

@@ -13,13 +13,15 @@ from tools.kit.foreign import (
     junit,
     statement,
 )
-from tools.kit.receipts import as_token, attempt, claim, failed, passed
+from tools.kit.logs import lines
+from tools.kit.receipts import Json, as_token, at, attempt, claim, effect, failed, passed
 
 TOKEN = as_token(passed().receipt()).decode()
 
 
 def cases() -> Iterator[Case]:
     yield from _maps()
+    yield from _timeless()
     yield from _carried()
 
 
@@ -122,6 +124,68 @@ def _maps() -> Iterator[Case]:
         {BUILD[1]: "attempted"},
         flags=f"--map map.json {ACCEPT}",
         files={"map.json": {"input": [{"path": "envelope.json", "run": "run-1"}]}},
+    )
+
+
+def _timeless() -> Iterator[Case]:
+    """A mapping is the one format that can give a verdict a key and an effect, and no time."""
+    pointers = {name: f"/{name}" for name in ("reference", "key", "action", "params")}
+    mapping = {
+        "name": "own",
+        "run": {"value": "run-1"},
+        "task": "/task",
+        "time": "/time",
+        "verdict": {"at": "/ok", "passed": [True], "failed": [False], **pointers},
+    }
+
+    def row(task: str, ok: bool, second: int | None, action: str = "refund") -> Json:
+        when = {} if second is None else {"time": at(second)}
+        return {"task": task, "ok": ok, "reference": f"own://{action}/{ok}", "key": action, **effect(action), **when}
+
+    rows = [
+        *(row("timed-cure", False, 1), row("timed-cure", True, 2)),
+        *(row("pass-cures-nothing", False, 1), row("pass-cures-nothing", True, None)),
+        *(row("failure-is-not-cured", False, None), row("failure-is-not-cured", True, 2)),
+        row("pass-answers-nothing", True, None),
+        row("failure-answers-nothing", False, None),
+        *(row("in-no-order", True, 2), row("in-no-order", True, None, "mail")),
+    ]
+    receipts = [
+        attempt(key="refund", task="pass-answers-nothing"),
+        attempt(key="refund", task="failure-answers-nothing"),
+    ]
+    states = {
+        **dict.fromkeys(("timed-cure", "in-no-order"), "confirmed"),
+        **dict.fromkeys(("pass-cures-nothing", "failure-is-not-cured"), "disputed"),
+        **dict.fromkeys(("pass-answers-nothing", "failure-answers-nothing"), "attempted"),
+    }
+    ordered = [{"id": "refund", "action": "refund"}, {"id": "mail", "action": "mail", "after": ["refund"]}]
+    yield case(
+        "no-time-in-a-format-of-your-own",
+        "B4 C7 V3 V5",
+        "A record with no time is neither earlier nor later than any.",
+        {"rows.jsonl": lines(rows), "receipts.jsonl": receipts},
+        1,
+        states,
+        "conflicting_evidence",
+        flags=f"--format mapping.json {ACCEPT}",
+        files={"mapping.json": mapping},
+        contract={"task": [{"id": task, "obligation": ordered if task == "in-no-order" else []} for task in states]},
+    )
+    timeless = {
+        "task.json": a2a_task("mail", "COMPLETED", status={"state": "TASK_STATE_COMPLETED"}),
+        "report.xml": junit(a=""),
+    }
+    yield case(
+        "no-time-gives-no-latency",
+        "B4 V11",
+        "A claim or a pass with no time gives its task no latency.",
+        {**timeless, "receipts.jsonl": [claim(), passed(task="mail")]},
+        0,
+        {"refund": "confirmed", "mail": "confirmed"},
+        flags=f"--map map.json {ACCEPT}",
+        files={"map.json": {"input": [{"path": "*.xml", "run": "run-1", "task": "refund"}]}},
+        details={"summary": {"latency_seconds": None}},
     )
 
 

@@ -163,15 +163,18 @@ def _requirements() -> Iterator[Case]:
         attempted={"own-word": [attempt(by="shop"), GOOD]},
     )
     # The false claim is the agent's, whose rate is then 1 in 4. As the helper's it would be 1 in 1.
+    # The record that decides is in the middle, so that neither end of the file will do.
     lower, higher = in_id_order(claim(**agent), claim(**helper), "said-so")
+    others = (higher.but(claim=f"Wording {number}") for number in range(10_000))
+    highest = next(other for other in others if other.id("said-so") > lower.id("said-so"))
     for name, pins, history in (
-        ("earliest", "A task's agent is the earliest that is named.", [claim(**helper), claim(8, **agent), claim(7)]),
+        ("earliest", "A task's agent is the earliest that is named.", [higher, claim(8, **agent), claim(7), highest]),
         (
             "signed",
-            "A signed record comes before an earlier unsigned one.",
-            [claim(1, **helper).unsigned(), claim(**agent)],
+            "A signed record names the agent before an earlier unsigned one does.",
+            [claim(1, **helper).unsigned(), lower, claim(2, **helper).unsigned()],
         ),
-        ("lower-id", "At one instant, the lower id names the agent.", [higher, lower]),
+        ("lower-id", "At one instant, the lower id names the agent.", [higher, lower, highest]),
     ):
         yield table(
             f"agent-is-the-{name}",
@@ -268,10 +271,10 @@ def _figures() -> Iterator[Case]:
     yield table(
         "latency-by-nearest-rank",
         "V11",
-        "Of 21 latencies, the 95th percentile is the 20th.",
+        "Of 20 latencies, the 95th percentile is the 19th.",
         0,
-        confirmed={f"{second}-seconds": [attempt(0).unsigned(), passed(second=second)] for second in range(1, 22)},
-        details={"summary": {"latency_seconds": {"median": 11, "p95": 20}}},
+        confirmed={f"{second}-seconds": [attempt(0).unsigned(), passed(second=second)] for second in range(1, 21)},
+        details={"summary": {"latency_seconds": {"median": 10.5, "p95": 19}}},
     )
     evidence = passed(effect=REFUND)
     yield case(

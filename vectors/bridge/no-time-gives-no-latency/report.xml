@@ -1,0 +1,3 @@
+<testsuite name="suite">
+  <testcase name="a"></testcase>
+</testsuite>
