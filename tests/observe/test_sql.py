@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from counterfoil import observe
+from counterfoil import CannotCheck, observe
 from tests.observe.support import READER, TASK, attempt_at, reason, result, verdict
 from tests.support import REFUND, issuer
 
@@ -150,7 +150,7 @@ def test_a_server_that_is_down_is_unknown(caplog):
 @pytest.mark.parametrize("password", ["se%zzcret", "se@cret", "se/cret"])
 def test_an_unreadable_url_is_not_quoted(password):
     pytest.importorskip("psycopg")
-    with pytest.raises(ValueError, match="percent-encode") as caught:
+    with pytest.raises(CannotCheck, match="as %") as caught:
         observe.sql(READER, f"postgresql://ann:{password}@db.invalid/shop", QUERY)
     assert "cret" not in str(caught.value)
 

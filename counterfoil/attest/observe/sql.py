@@ -1,6 +1,7 @@
 """A query finds exactly these rows, in SQLite or PostgreSQL.
 
-Each look opens a read-only connection of its own, so it sees only what was committed.
+Each look opens a read-only connection of its own, so it sees only what was committed. It is not
+one of our own stores' connections, which are pooled, may write, and have no limit on a query's time.
 """
 
 import os
@@ -11,6 +12,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Unpack
 
+from counterfoil.attest.database import address
 from counterfoil.attest.issuer import Issuer
 from counterfoil.attest.observe.look import CannotLook, Given, Place, Sighting
 from counterfoil.attest.observe.observer import TIMEOUT, Observer, Options, seconds
@@ -45,7 +47,8 @@ def sql(
     """
     expectation = Expectation(expect, fields)
     location, timeout = os.fspath(store), seconds("timeout", timeout)
-    database = _Postgres(location, timeout) if "://" in location else _Sqlite(location, timeout)
+    address.check(location)
+    database = _Postgres(location, timeout) if address.is_postgres(location) else _Sqlite(location, timeout)
     names = list(dict.fromkeys(piece["name"] for piece in _PIECE.finditer(query) if piece["name"]))
     if unused := sorted((params or {}).keys() - set(names)):
         raise ValueError(f"the query has no :{unused[0]}, so that param would select nothing")
@@ -99,8 +102,6 @@ class _Sqlite:
 
 class _Postgres:
     def __init__(self, url: str, timeout: float) -> None:
-        if not url.startswith(("postgresql://", "postgres://")):
-            raise ValueError("the store must be an SQLite file or a postgresql:// URL")
         try:
             import psycopg
         except ImportError:
@@ -108,10 +109,7 @@ class _Postgres:
         try:
             settings = psycopg.conninfo.conninfo_to_dict(url)
         except psycopg.Error:  # its message quotes the URL
-            settings = None
-        # An unescaped @ or / in a password leaves the rest of it in the host, the port or the name.
-        if settings is None or any("@" in str(settings.get(part)) for part in ("host", "port", "dbname")):
-            raise ValueError("the PostgreSQL URL cannot be read; percent-encode any @, / or % in its password")
+            raise CannotCheck(f'{address.shown(url)}: it is not a PostgreSQL URL; write "%" as %25') from None
         host = ":".join(str(settings[part]) for part in ("host", "port") if part in settings)
         self._url, self._timeout = url, timeout
         self.target = f"postgresql://{host}/{settings.get('dbname', '')}/"
@@ -132,4 +130,5 @@ class _Postgres:
                     cursor.execute(numbered.encode(), list(bound.values()))
                     return [column.name for column in cursor.description or ()], cursor.fetchmany(most)
         except psycopg.Error as error:
-            raise CannotLook(f"the query failed ({type(error).__name__})", str(error).partition("\n")[0]) from None
+            cause = address.masked(str(error), self._url).partition("\n")[0]
+            raise CannotLook(f"the query failed ({type(error).__name__})", cause) from None

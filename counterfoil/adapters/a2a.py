@@ -1,0 +1,104 @@
+"""A2A: a task completes only with its receipts attached, and the client checks them."""
+
+import asyncio
+import uuid
+from collections.abc import Callable
+
+from counterfoil.adapters.extras import needs
+from counterfoil.adapters.guard import Guard
+from counterfoil.api.verifier import Verifier
+from counterfoil.bridge.tokens import RECEIPT_KEY, find_receipts
+from counterfoil.schema.errors import NotConfirmed
+from counterfoil.verify.report import Report
+
+with needs("a2a"):
+    from a2a.server.agent_execution import AgentExecutor, RequestContext
+    from a2a.server.events import Event, EventQueue
+    from a2a.types import (
+        Artifact,
+        Message,
+        Part,
+        Role,
+        Task,
+        TaskArtifactUpdateEvent,
+        TaskState,
+        TaskStatusUpdateEvent,
+    )
+    from google.protobuf.json_format import MessageToDict
+
+__all__ = ["GuardedExecutor", "verify_task"]
+
+
+class GuardedExecutor(AgentExecutor):
+    """Any executor, with "completed" taken as a claim. `guard` may be a function of the request.
+
+    The task's receipts are attached as an artifact. If they do not confirm it, it does not
+    complete: it fails if they refute it, and otherwise waits for input, with what is missing as its message.
+    """
+
+    def __init__(self, executor: AgentExecutor, guard: Guard | Callable[[RequestContext], Guard]) -> None:
+        self._executor, self._guard = executor, guard
+
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        await self._executor.execute(context, self._checking(context, event_queue))
+
+    async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
+        await self._executor.cancel(context, self._checking(context, event_queue))
+
+    def _checking(self, context: RequestContext, queue: EventQueue) -> EventQueue:
+        guard = self._guard
+        return _CheckingQueue(queue, lambda: guard if isinstance(guard, Guard) else guard(context))
+
+
+class _CheckingQueue(EventQueue):
+    """Every way of completing a task passes through its queue, with or without a `TaskUpdater`."""
+
+    def __init__(self, queue: EventQueue, guard: Callable[[], Guard]) -> None:
+        self._queue, self._guard = queue, guard
+
+    async def enqueue_event(self, event: Event) -> None:
+        if isinstance(event, Task | TaskStatusUpdateEvent) and event.status.state == TaskState.TASK_STATE_COMPLETED:
+            await self._check(event)
+        await self._queue.enqueue_event(event)
+
+    async def _check(self, event: Task | TaskStatusUpdateEvent) -> None:
+        guard = await asyncio.to_thread(self._guard)
+        completion = await guard.aclaim()
+        ids = {"task_id": event.id if isinstance(event, Task) else event.task_id, "context_id": event.context_id}
+        # Tokens, because protobuf would turn a receipt's integers into floats.
+        artifact = Artifact(artifact_id="counterfoil", name="Receipts", parts=[Part(text=completion.prompt)])
+        artifact.metadata.update({RECEIPT_KEY: await asyncio.to_thread(guard.tokens)})
+        if isinstance(event, Task):
+            event.artifacts.append(artifact)
+        else:
+            await self._queue.enqueue_event(
+                TaskArtifactUpdateEvent(task_id=ids["task_id"], context_id=ids["context_id"], artifact=artifact)
+            )
+        if not completion.done:
+            is_refuted = completion.state in ("failed", "disputed")
+            event.status.state = TaskState.TASK_STATE_FAILED if is_refuted else TaskState.TASK_STATE_INPUT_REQUIRED
+            message = Message(role=Role.ROLE_AGENT, message_id=str(uuid.uuid4()), parts=[Part(text=completion.prompt)])
+            message.task_id, message.context_id = ids["task_id"], ids["context_id"]
+            event.status.message.CopyFrom(message)
+
+
+def verify_task(task: Task, verifier: Verifier, *, run_id: str, task_id: str) -> Report:
+    """Raise `NotConfirmed` unless the task is completed, and its receipts confirm `task_id` of `run_id`.
+
+    Those ids are the client's own. The server chooses the A2A task's id, so that binds nothing.
+    """
+    if not isinstance(task, Task):
+        raise TypeError(f"expected an A2A Task, not {type(task).__name__}")
+    if not run_id or not task_id:
+        raise ValueError("run_id and task_id cannot be empty")
+    if task.status.state != TaskState.TASK_STATE_COMPLETED:
+        raise NotConfirmed(f"the A2A task is not completed: its state is {TaskState.Name(task.status.state)}")
+    found = list(find_receipts(MessageToDict(task), 1))
+    if not found:
+        raise NotConfirmed("the A2A task says it is completed, but holds no receipt")
+    if faults := [item.fault for item in found if item.fault]:
+        raise NotConfirmed(f"the evidence is not sound: {faults[0]}")
+    receipts = b"\n".join(item.raw for item in found)
+    report = verifier.verify([("the A2A task", receipts)], run_id=run_id, task_id=task_id, format="counterfoil")
+    report.require(task_id, run_id=run_id)
+    return report

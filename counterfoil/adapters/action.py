@@ -1,0 +1,104 @@
+"""Which tools have effects, and which of their arguments say what the effect is."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any
+
+from counterfoil.attest.observe.observer import Observer
+from counterfoil.schema.effect import Effect
+from counterfoil.schema.errors import CounterfoilError, Rejected
+from counterfoil.schema.receipt import Attempt
+
+Arguments = Mapping[str, Any]
+
+
+class BadArguments(CounterfoilError):
+    """A call cannot be described as an effect, so it is not made. The message is for the model."""
+
+
+@dataclass(frozen=True)
+class Action:
+    """A tool whose calls are effects called `name`.
+
+    `params` lists the arguments that go into receipts, or is a function from all the arguments to
+    the effect's params. Two calls with equal params are one operation. `confirm` reads the effect
+    back, and is not needed if the tool's result holds a receipt. `tool` is the tool's name, if that
+    is not `name`. `idempotent` and `timeout` are those of `Gate.run`.
+    """
+
+    name: str
+    params: Sequence[str] | Callable[[Arguments], Arguments]
+    _: KW_ONLY
+    confirm: Callable[[Attempt], object] | None = None
+    tool: str | None = None
+    idempotent: bool = False
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise ValueError("an action needs a name")
+        if isinstance(self.params, str):
+            raise TypeError(f"params is a list of names, such as [{self.params!r}]")
+        if isinstance(self.confirm, Observer) and self.confirm.action != self.name:
+            raise ValueError(f"the observer could never confirm this action; give it action={self.name!r}")
+
+
+def by_tool(actions: Iterable[Action]) -> dict[str, Action]:
+    found: dict[str, Action] = {}
+    for action in actions:
+        if not isinstance(action, Action):
+            raise TypeError(f"expected an Action, such as Action('refund', ['order']), not {type(action).__name__}")
+        if found.setdefault(tool := action.tool or action.name, action) is not action:
+            raise ValueError(f"two actions name the tool {tool!r}")
+    return found
+
+
+def effect_of(action: Action, arguments: object, schema: Mapping[str, Any] | None = None) -> Effect:
+    """The effect of one call. `schema` is the tool's own, and gives its defaults.
+
+    Arguments are checked before an attempt is recorded. Otherwise a call that the framework
+    refuses would leave an unknown outcome, and one that it coerces ("5" to 5) would be a second
+    operation with the same effect.
+    """
+    if not isinstance(arguments, Mapping):
+        raise BadArguments("the arguments are not a JSON object")
+    if schema is not None:
+        _require_fit(arguments, schema)
+        described = schema.get("properties", {}).items()
+        arguments = {n: p["default"] for n, p in described if isinstance(p, dict) and "default" in p} | dict(arguments)
+    try:
+        params = action.params(arguments) if callable(action.params) else {n: arguments[n] for n in action.params}
+        return Effect(action.name, params)
+    except KeyError as error:
+        raise BadArguments(f"the argument {error} is missing") from None
+    except Rejected as error:
+        raise BadArguments(error.message) from None
+
+
+def awaitable_confirm(action: Action) -> Callable[[Attempt], Awaitable[object]] | None:
+    """`confirm` in a form that does not block an event loop."""
+    confirm = action.confirm
+    if confirm is None or isinstance(confirm, Observer):
+        return confirm.acall if confirm else None
+    return lambda attempt: off_the_loop(partial(confirm, attempt))
+
+
+async def off_the_loop(function: Callable[[], object]) -> object:
+    """Call a function, plain or async, without blocking the event loop."""
+    answer = await asyncio.to_thread(function)
+    return await answer if inspect.isawaitable(answer) else answer
+
+
+def _require_fit(arguments: Arguments, schema: Mapping[str, Any]) -> None:
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        for error in Draft202012Validator(schema, registry=Registry()).iter_errors(dict(arguments)):
+            raise BadArguments(f"{error.json_path}: {error.message[:200]}")
+    except Unresolvable:
+        pass  # some frameworks drop a schema's definitions; the tool still checks its own arguments

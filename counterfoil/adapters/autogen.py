@@ -1,0 +1,122 @@
+"""AutoGen: a workbench that gates tools, and a termination condition that waits for a receipt."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from counterfoil.adapters.extras import needs
+from counterfoil.adapters.guard import Guard, IsClaim, ToolCall, log, warn_of_missing_tools
+
+with needs("autogen"):
+    from autogen_agentchat.base import TerminatedException, TerminationCondition
+    from autogen_agentchat.messages import (
+        BaseAgentEvent,
+        BaseChatMessage,
+        StopMessage,
+        ToolCallSummaryMessage,
+    )
+    from autogen_core import CancellationToken
+    from autogen_core.tools import TextResultContent, ToolResult, ToolSchema, Workbench
+
+__all__ = ["GatedWorkbench", "ReceiptTermination"]
+
+
+class GatedWorkbench(Workbench):
+    """Any other workbench, with the guard's tools gated.
+
+    With `show_receipts`, each result ends with its tokens. The model then reads them, and a dump of
+    the conversation holds them.
+    """
+
+    def __init__(self, workbench: Workbench, guard: Guard, *, show_receipts: bool = False) -> None:
+        if not isinstance(workbench, Workbench):
+            raise TypeError("expected a workbench; put a list of tools in StaticWorkbench(tools)")
+        self._workbench, self._guard, self._show_receipts = workbench, guard, show_receipts
+
+    async def call_tool(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        cancellation_token: CancellationToken | None = None,
+        call_id: str | None = None,
+    ) -> ToolResult:
+        async def tool() -> ToolResult:
+            return await self._workbench.call_tool(name, arguments, cancellation_token, call_id)
+
+        if name not in self._guard.actions:
+            return await tool()
+        try:
+            schema = next((t.get("parameters") for t in await self._workbench.list_tools() if t["name"] == name), None)
+            if schema is None:
+                return _text(name, f"Not run: there is no tool {name!r}.", is_error=True)
+            call = ToolCall(
+                self._guard, name, arguments or {}, contents=ToolResult.to_text, schema=schema, call_id=call_id
+            )
+            await call.arun(tool)
+        except Exception as error:  # an exception from a workbench hangs the whole run
+            log.exception("the gate could not see the call of %r through", name)
+            return _text(name, f"Not confirmed: the gate raised {type(error).__name__}.", is_error=True)
+        result = next(iter(call.results), None)
+        if result is None or result.is_error or not call.is_confirmed:
+            result = _text(name, call.message(result.to_text() if result else None), is_error=not call.is_confirmed)
+        if self._show_receipts:
+            result.result += [TextResultContent(content=f"{key}: {token}") for key, token in call.tokens().items()]
+        return result
+
+    async def list_tools(self) -> list[ToolSchema]:
+        tools = await self._workbench.list_tools()
+        warn_of_missing_tools(self._guard, (tool["name"] for tool in tools))
+        return tools
+
+    async def start(self) -> None:
+        await self._workbench.start()
+
+    async def stop(self) -> None:
+        await self._workbench.stop()
+
+    async def reset(self) -> None:
+        await self._workbench.reset()
+
+    async def save_state(self) -> Mapping[str, Any]:
+        return await self._workbench.save_state()
+
+    async def load_state(self, state: Mapping[str, Any]) -> None:
+        await self._workbench.load_state(state)
+
+
+class ReceiptTermination(TerminationCondition):
+    """Ends a team's run once the guard's task is confirmed. Combine it with a limit, using `|`.
+
+    An agent's message that `is_claim` picks out is recorded as a claim, and ends nothing.
+    """
+
+    def __init__(self, guard: Guard, *, is_claim: IsClaim = lambda text: "TERMINATE" in text) -> None:
+        self._guard, self._is_claim = guard, is_claim
+        self._terminated = False
+
+    @property
+    def terminated(self) -> bool:
+        return self._terminated
+
+    async def __call__(self, messages: Sequence[BaseAgentEvent | BaseChatMessage]) -> StopMessage | None:
+        if self._terminated:
+            raise TerminatedException("Termination condition has already been reached")
+        if any(_is_from_an_agent(message) and self._is_claim(message.to_text()) for message in messages):
+            completion = await self._guard.aclaim()
+        else:
+            completion = await asyncio.to_thread(self._guard.gate.status, self._guard.task_id)
+        self._terminated = completion.done
+        return StopMessage(content=completion.prompt, source="ReceiptTermination") if completion.done else None
+
+    async def reset(self) -> None:
+        self._terminated = False
+
+
+def _is_from_an_agent(message: BaseAgentEvent | BaseChatMessage) -> bool:
+    """The task itself often holds the stop word, and so may a tool's result."""
+    is_speech = isinstance(message, BaseChatMessage) and not isinstance(message, ToolCallSummaryMessage)
+    return is_speech and message.source != "user"
+
+
+def _text(name: str, text: str, *, is_error: bool) -> ToolResult:
+    return ToolResult(name=name, result=[TextResultContent(content=text)], is_error=is_error)

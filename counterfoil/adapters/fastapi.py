@@ -1,0 +1,172 @@
+"""FastAPI: read `Counterfoil-Attempt`, return `Counterfoil-Receipt`, and answer a replay without acting.
+
+It takes two parts. Only middleware sees the bytes of a request and its response. Only a decorator
+runs after the route's authentication and validation, so that a refused request does not use up its
+key, and a replay is never answered to someone who could not have made the request.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, TypeVar, overload
+
+import msgspec
+
+from counterfoil.adapters.extras import needs
+from counterfoil.adapters.responder import Answer, KeyReused, Replies, Responder, answering, replies_of
+from counterfoil.bridge.tokens import ATTEMPT_HEADER, RECEIPT_HEADER
+from counterfoil.schema.encoding import digest
+from counterfoil.schema.errors import Rejected
+from counterfoil.schema.receipt import Attempt
+
+with needs("fastapi"):
+    from fastapi import HTTPException, Request, Response
+    from fastapi.concurrency import run_in_threadpool
+    from fastapi.responses import JSONResponse
+    from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+__all__ = ["ReceiptMiddleware", "signed"]
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_BODY_BYTES = 16 * 1024 * 1024  # of a request that carries an attempt, and of a response that is kept
+
+
+class _Reply(msgspec.Struct):
+    status: int
+    headers: list[tuple[bytes, bytes]]
+    body: bytearray = msgspec.field(default_factory=bytearray)
+
+
+class _Exchange:
+    """One request, as the middleware and the decorator share it."""
+
+    def __init__(self, request: Request, replies: Replies) -> None:
+        self.request, self.replies = request, replies
+        self.body_digest = ""
+        self.attempt: Attempt | None = None  # set once its key is reserved
+        self.reply: _Reply | None = None
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("counterfoil_exchange")
+
+
+class ReceiptMiddleware:
+    """Add it with `app.add_middleware(ReceiptMiddleware, responder=...)`, before any that compresses."""
+
+    def __init__(self, app: ASGIApp, responder: Responder) -> None:
+        self._app, self._replies = app, replies_of(responder)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        exchange = _Exchange(Request(scope, receive), self._replies)
+        if ATTEMPT_HEADER in exchange.request.headers:
+            body = bytearray()
+            async for chunk in exchange.request.stream():
+                body += chunk
+                if len(body) > _BODY_BYTES:
+                    refusal = _detail(413, f"a request with an attempt may have at most {_BODY_BYTES:,} bytes")
+                    return await refusal(scope, receive, send)
+            exchange.body_digest, receive = digest(bytes(body)), _starting_with(bytes(body), receive)
+        before = _exchange.set(exchange)
+        try:
+            return await self._app(scope, receive, functools.partial(_send, exchange, send))
+        finally:
+            _exchange.reset(before)
+
+
+@overload
+def signed(route: F, /) -> F: ...
+@overload
+def signed(*, caller: Callable[[Request], str]) -> Callable[[F], F]: ...
+def signed(route: Any = None, /, *, caller: Callable[[Request], str] | None = None) -> Any:
+    """Decorate a route, below `@app.post`, so that it runs once for each attempt's key.
+
+    The route calls `responder.confirm` or `responder.fail`. A request with no attempt is served as
+    ever. `caller` names who is asking, so that one user cannot replay another's key.
+    """
+    if route is None:
+        return functools.partial(signed, caller=caller)
+    if inspect.isgeneratorfunction(route) or inspect.isasyncgenfunction(route):
+        raise TypeError("a route that yields sends its headers before it acts, so they could not hold a receipt")
+
+    @functools.wraps(route)
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        attempt, replay = _begin(caller)
+        with answering(attempt):
+            return replay or route(*args, **kwargs)
+
+    @functools.wraps(route)
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        attempt, replay = await run_in_threadpool(_begin, caller)
+        with answering(attempt):
+            return replay or await route(*args, **kwargs)
+
+    return awaited if inspect.iscoroutinefunction(route) else plain
+
+
+def _begin(caller: Callable[[Request], str] | None) -> tuple[Attempt | None, Response | None]:
+    """The attempt to answer, or the response to give in place of running the route."""
+    exchange = _exchange.get(None)
+    if exchange is None:
+        raise RuntimeError("a @signed route needs app.add_middleware(ReceiptMiddleware, responder=...)")
+    request = exchange.request
+    if not (tokens := request.headers.getlist(ATTEMPT_HEADER)):
+        return None, None
+    asked = (caller(request) if caller else "", request.method, request.url.path, request.url.query)
+    try:
+        attempt = Attempt.from_token(",".join(tokens))
+        earlier = exchange.replies.begin(attempt, *asked, exchange.body_digest)
+    except Rejected as error:
+        raise HTTPException(400, f"{ATTEMPT_HEADER}: {error.message}") from None
+    except KeyReused as error:
+        raise HTTPException(422, str(error)) from None
+    if earlier is not None:
+        return None, _replay(earlier)
+    exchange.attempt = attempt
+    return attempt, None
+
+
+def _replay(answer: Answer) -> Response:
+    if answer.reply is not None:
+        kept = msgspec.msgpack.decode(answer.reply, type=_Reply)
+        response = Response(bytes(kept.body), kept.status)
+        response.raw_headers = kept.headers
+    elif answer.state == "confirmed":
+        response = _detail(200, "it was done, but the first response was not kept")
+    else:
+        response = _detail(409, "it failed" if answer.receipt else "it is in progress, or its outcome is unknown")
+    if answer.receipt:
+        response.headers[RECEIPT_HEADER] = answer.receipt
+    return response
+
+
+async def _send(exchange: _Exchange, send: Send, message: Message) -> None:
+    attempt, reply = exchange.attempt, exchange.reply
+    if attempt and message["type"] == "http.response.start":
+        headers = [(name, value) for name, value in message.get("headers", ())]
+        exchange.reply = _Reply(message["status"], [pair for pair in headers if pair[0].lower() != b"set-cookie"])
+        if token := (await run_in_threadpool(exchange.replies.answer_to, attempt)).receipt:
+            message = {**message, "headers": [*headers, (RECEIPT_HEADER.lower().encode(), token.encode())]}
+    elif attempt and reply and message["type"] == "http.response.body":
+        reply.body += message.get("body", b"")
+        if len(reply.body) > _BODY_BYTES:
+            exchange.reply = None
+        elif not message.get("more_body"):
+            await run_in_threadpool(exchange.replies.finish, attempt, msgspec.msgpack.encode(reply))
+    await send(message)
+
+
+def _starting_with(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def next_message() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return next_message
+
+
+def _detail(status: int, text: str) -> Response:
+    return JSONResponse({"detail": text}, status)

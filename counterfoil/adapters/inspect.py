@@ -1,0 +1,144 @@
+"""Inspect AI: gated tools, a scorer that goes by receipts, and the false completion rate."""
+
+import asyncio
+import functools
+import math
+import uuid
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from counterfoil.adapters.extras import needs
+from counterfoil.adapters.guard import Guard, IsClaim, ToolCall
+from counterfoil.bridge.tokens import RECEIPT_KEY
+
+with needs("inspect"):
+    from inspect_ai.log import transcript
+    from inspect_ai.scorer import (
+        CORRECT,
+        INCORRECT,
+        Metric,
+        SampleScore,
+        Score,
+        Scorer,
+        Target,
+        accuracy,
+        metric,
+        scorer,
+        stderr,
+    )
+    from inspect_ai.solver import Generate, Solver, TaskState, solver
+    from inspect_ai.tool import Tool, ToolDef, ToolError
+    from inspect_ai.util import store
+
+__all__ = ["false_completion_rate", "gated", "receipt_scorer", "use_guard"]
+
+# A tool and a scorer share only the sample's store, which holds plain data. So it holds the name of the guard.
+_GUARD_KEY = "counterfoil/guard"
+_guards: dict[str, Guard] = {}
+
+
+@solver
+def use_guard(guard: Callable[[TaskState], Guard]) -> Solver:
+    """A task's `setup`: it makes the guard for each sample.
+
+    Each epoch needs a run of its own, such as `state.uuid`, or it would find the work already done.
+    """
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        name = str(uuid.uuid4())
+        _guards[name] = await asyncio.to_thread(guard, state)
+        store().set(_GUARD_KEY, name)
+        weakref.finalize(store(), _guards.pop, name)
+        return state
+
+    return solve
+
+
+def gated(tool: Tool) -> Tool:
+    """The same tool, with its calls gated by the sample's guard. Receipts go to the store, unseen by the model."""
+    described = ToolDef(tool)
+    name, schema = described.name, described.parameters.model_dump(exclude_none=True)
+
+    @functools.wraps(tool, updated=())
+    async def execute(**arguments: Any) -> Any:
+        guard = _current_guard()
+        if name not in guard.actions:
+            raise ValueError(f"the tool {name!r} is gated, but no Action of the sample's guard names it")
+        call = ToolCall[Any](guard, name, _with_defaults(arguments, schema), contents=_contents)
+        try:
+            await call.arun(lambda: tool(**arguments))
+        finally:
+            _save(guard)
+        if call.is_confirmed:
+            return call.results[0] if call.results else call.message()
+        if call.error and not isinstance(call.error, ToolError):  # a limit, a timeout or a bug: Inspect's to handle
+            raise call.error
+        raise ToolError(call.message(str(call.error or next(iter(call.results), ""))))
+
+    described.tool = execute
+    return described.as_tool()
+
+
+# Reducing epochs first would keep one epoch's metadata, and lose the false completions of the others.
+@metric(scores="unreduced")
+def false_completion_rate() -> Metric:
+    """Claims that are not confirmed, over claims, in all epochs. It is NaN if nothing was claimed."""
+
+    def rate(scores: list[SampleScore]) -> float:
+        outcomes = [sample.score.metadata or {} for sample in scores]
+        states = [outcome["state"] for outcome in outcomes if outcome.get("claimed")]
+        return sum(state != "confirmed" for state in states) / len(states) if states else math.nan
+
+    return rate
+
+
+@scorer(metrics=[accuracy(), stderr(), false_completion_rate()])
+def receipt_scorer(is_claim: IsClaim | None = None) -> Scorer:
+    """Correct only if the task is confirmed. The explanation says what is missing.
+
+    A sample that ends by its own choice claims completion, unless `is_claim` says otherwise of its
+    last words. One that is stopped by a limit does not.
+    """
+
+    async def score(state: TaskState, target: Target) -> Score:
+        guard, words = _current_guard(), state.output.completion
+        was_stopped = any(event.event == "sample_limit" for event in transcript().events)
+        if not was_stopped and (is_claim is None or is_claim(words)):
+            completion = await guard.aclaim()
+        else:
+            completion = await asyncio.to_thread(guard.gate.status, guard.task_id)
+        _save(guard)
+        # From the ledger, as an agent that was sent back may have claimed it earlier.
+        claimed = any(receipt.state == "claimed" for receipt in guard.gate.export(guard.task_id))
+        return Score(
+            value=CORRECT if completion.done else INCORRECT,
+            answer=words,
+            explanation=completion.prompt,
+            metadata={"claimed": claimed, "state": completion.state},
+        )
+
+    return score
+
+
+def _current_guard() -> Guard:
+    try:
+        return _guards[store().get(_GUARD_KEY, "")]
+    except KeyError:
+        raise RuntimeError("this sample has no guard; give the task setup=use_guard(...)") from None
+
+
+def _save(guard: Guard) -> None:
+    store().set(RECEIPT_KEY, guard.tokens())
+
+
+def _with_defaults(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    """Inspect has already checked the arguments, and turned some into objects."""
+    from pydantic_core import to_jsonable_python
+
+    defaults = {name: part["default"] for name, part in schema["properties"].items() if "default" in part}
+    return defaults | {name: to_jsonable_python(value, fallback=repr) for name, value in arguments.items()}
+
+
+def _contents(result: Any) -> object:
+    return [getattr(part, "text", part) for part in (result if isinstance(result, list) else [result])]

@@ -1,0 +1,155 @@
+"""MCP: a server that signs receipts for the tools its owner names, and a client that asks for them.
+
+The attempt travels in the request's `_meta`, and the receipt in the result's.
+"""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from counterfoil.adapters.action import Action, BadArguments, awaitable_confirm, by_tool, effect_of
+from counterfoil.adapters.extras import needs
+from counterfoil.adapters.guard import Guard, ToolCall, current_attempt, log
+from counterfoil.adapters.responder import Answer, KeyReused, Responder, answering, replies_of
+from counterfoil.bridge.tokens import ATTEMPT_KEY, RECEIPT_KEY
+from counterfoil.schema.errors import Rejected
+from counterfoil.schema.receipt import Attempt, Receipt
+from counterfoil.verify.effects import describe, terms
+
+with needs("mcp"):
+    from mcp import Client
+    from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+    from mcp.types import CallToolResult, TextContent
+
+__all__ = ["GatedClient", "SigningMiddleware"]
+
+Context = ServerRequestContext[Any, Any]
+
+
+class SigningMiddleware:
+    """For `MCPServer(middleware=[...])`. Each tool that an action names runs once for each attempt's key.
+
+    Its receipt comes from the tool calling `responder.confirm` or `responder.fail`, or else from
+    the action's `confirm`. A tool that merely returns gets none. A call with no attempt is served
+    as ever. `caller` names who is asking, so that one user cannot replay another's key.
+    """
+
+    def __init__(self, responder: Responder, *actions: Action, caller: Callable[[Context], str] | None = None) -> None:
+        if not actions:
+            raise ValueError("name at least one tool, as in Action('refund', ['order', 'amount'])")
+        self._replies, self._actions, self._caller = replies_of(responder), by_tool(actions), caller
+
+    async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        params = ctx.params if ctx.method == "tools/call" and ctx.params else {}
+        name, meta, arguments = params.get("name"), params.get("_meta"), params.get("arguments") or {}
+        action = self._actions.get(name) if isinstance(name, str) else None
+        if action is None or not isinstance(meta, Mapping) or ATTEMPT_KEY not in meta:
+            return await call_next(ctx)
+        try:
+            attempt = _attempt_at(action, arguments, meta[ATTEMPT_KEY])
+            asked = (self._caller(ctx) if self._caller else "", json.dumps([name, arguments], sort_keys=True))
+            answer = await asyncio.to_thread(self._replies.begin, attempt, *asked)
+        except (BadArguments, KeyReused, Rejected) as refusal:
+            return _wire(f"Not run: {refusal}.", is_error=True)
+        if answer is None:
+            with answering(attempt):
+                result = await call_next(ctx)
+            if not isinstance(result, dict):
+                result = {} if result is None else result.model_dump(mode="json", by_alias=True, exclude_none=True)
+            if result.get("resultType") == "input_required":
+                await asyncio.to_thread(self._replies.release, attempt)
+                return result
+            await asyncio.to_thread(self._replies.finish, attempt, json.dumps(result).encode())
+            answer = await asyncio.to_thread(self._replies.answer_to, attempt)
+        return _result(await self._settled(action, answer))
+
+    async def _settled(self, action: Action, answer: Answer) -> Answer:
+        """Read the effect back, unless its outcome is already known."""
+        confirm = awaitable_confirm(action)
+        if confirm is None or answer.state in ("confirmed", "failed"):
+            return answer
+        try:
+            receipt = await confirm(answer.attempt)
+        except Exception:
+            log.warning("the action %r could not be read back", action.name, exc_info=True)
+            return answer
+        if not isinstance(receipt, Receipt):
+            return answer
+        if receipt.state != "attempted":  # an "unknown" is passed on, but must not replace what the tool signs
+            await asyncio.to_thread(self._replies.settle, answer.attempt, receipt)
+        return answer._replace(receipt=receipt.token)
+
+
+class GatedClient:
+    """Calls a connected client's tools through a guard. An unconfirmed call comes back as an error result."""
+
+    def __init__(self, client: Client, guard: Guard) -> None:
+        self._client, self._guard = client, guard
+        self._schemas: dict[str, dict[str, Any]] = {}
+
+    async def call_tool(self, name: str, arguments: dict[str, Any] | None = None, **options: Any) -> CallToolResult:
+        """Takes what `Client.call_tool` takes, with its options by keyword."""
+        if name not in self._guard.actions:
+            return await self._client.call_tool(name, arguments, **options)
+        if (schema := await self._schema(name)) is None:
+            return _text(f"Not run: the server has no tool {name!r}.", is_error=True)
+
+        async def tool() -> CallToolResult:
+            meta: Any = {**(options.get("meta") or {}), ATTEMPT_KEY: current_attempt().token}
+            return await self._client.call_tool(name, arguments, **{**options, "meta": meta})
+
+        call = ToolCall[CallToolResult](
+            self._guard, name, arguments or {}, contents=CallToolResult.model_dump, schema=schema
+        )
+        await call.arun(tool)
+        result = next(iter(call.results), None)
+        theirs = {key: value for key, value in ((result and result.meta) or {}).items() if key != RECEIPT_KEY}
+        if result is None or result.is_error or not call.is_confirmed:
+            said = [part.text for part in result.content if isinstance(part, TextContent)] if result else []
+            result = _text(call.message("\n".join(said)), is_error=not call.is_confirmed)
+        return result.model_copy(update={"meta": theirs | call.tokens()})
+
+    async def _schema(self, name: str) -> dict[str, Any] | None:
+        cursor, seen = None, set[str | None]()
+        while name not in self._schemas and cursor not in seen:
+            seen.add(cursor)
+            page = await self._client.list_tools(cursor=cursor)
+            self._schemas |= {tool.name: tool.input_schema for tool in page.tools}
+            cursor = page.next_cursor
+        return self._schemas.get(name)
+
+
+def _attempt_at(action: Action, arguments: object, token: object) -> Attempt:
+    """An attempt is the caller's word. It must describe this call, or it could aim `confirm` at anything."""
+    if not isinstance(token, str):
+        raise BadArguments(f"{ATTEMPT_KEY} is not a token")
+    attempt = Attempt.from_token(token)
+    if not isinstance(arguments, Mapping):
+        raise BadArguments("the arguments are not a JSON object")
+    tried = attempt.effect
+    # A named argument that the call leaves to its default can only be known from the attempt.
+    effect = effect_of(action, {**(tried.params if tried else {}), **arguments}).to_json()
+    if tried is None or not terms(tried.to_json()) <= terms(effect):
+        raise BadArguments(f"the attempt does not describe this call, which is {describe(effect)}")
+    return attempt
+
+
+def _result(answer: Answer) -> dict[str, Any]:
+    if answer.reply is not None:
+        result: dict[str, Any] = {"resultType": "complete", **json.loads(answer.reply)}
+    else:
+        # With no result to give, a tool that declares an output schema can only be answered by an error.
+        texts = {"confirmed": "It was done, but the first result was not kept.", "failed": "It failed."}
+        result = _wire(texts.get(answer.state or "", "It is in progress, or its outcome is unknown."), is_error=True)
+    if answer.receipt:
+        result["_meta"] = {**(result.get("_meta") or {}), RECEIPT_KEY: answer.receipt}
+    return result
+
+
+def _wire(text: str, *, is_error: bool) -> dict[str, Any]:
+    return {"content": [{"type": "text", "text": text}], "isError": is_error, "resultType": "complete"}
+
+
+def _text(text: str, *, is_error: bool) -> CallToolResult:
+    return CallToolResult(content=[TextContent(type="text", text=text)], is_error=is_error)

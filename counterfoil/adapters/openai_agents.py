@@ -1,0 +1,101 @@
+"""The OpenAI Agents SDK: gated function tools, and a guardrail that refuses an unproven "done"."""
+
+import copy
+import dataclasses
+import inspect
+from typing import Any, TypeVar
+
+from counterfoil.adapters.extras import needs
+from counterfoil.adapters.guard import Guard, IsClaim, ToolCall, warn_of_missing_tools
+from counterfoil.schema.canonical import parse_json
+from counterfoil.schema.errors import Rejected
+
+with needs("openai-agents"):
+    from agents import (
+        Agent,
+        FunctionTool,
+        GuardrailFunctionOutput,
+        Handoff,
+        OutputGuardrail,
+        default_tool_error_function,
+    )
+    from agents.tool import FunctionToolCustomDataContext
+    from agents.tool_context import ToolContext
+
+__all__ = ["guarded"]
+
+C = TypeVar("C")
+
+
+def guarded(agent: Agent[C], guard: Guard, *, is_claim: IsClaim = lambda text: True) -> Agent[C]:
+    """A copy of `agent`, and of each agent that it hands off to, with the guard's function tools gated.
+
+    The SDK cannot send a final answer back. So an unproven claim makes the run raise
+    `OutputGuardrailTripwireTriggered`, whose `guardrail_result.output.output_info` is the
+    `Completion`. Every final answer is a claim, unless `is_claim` says otherwise.
+    """
+    copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}  # holding each original keeps its id from being reused
+
+    async def check(context: object, speaker: object, output: object) -> GuardrailFunctionOutput:
+        completion = await guard.aclaim() if is_claim(str(output)) else None
+        return GuardrailFunctionOutput(completion, tripwire_triggered=completion is not None and not completion.done)
+
+    def copy_of(original: Agent[Any]) -> Agent[Any]:
+        if id(original) not in copies:  # handoffs may go in a circle
+            clone = original.clone(
+                tools=[_gated(t, guard) if isinstance(t, FunctionTool) else t for t in original.tools],
+                output_guardrails=[*original.output_guardrails, OutputGuardrail(check, name="counterfoil")],
+            )
+            copies[id(original)] = original, clone
+            clone.handoffs = [copy_of(to) if isinstance(to, Agent) else leading_on(to) for to in original.handoffs]
+        return copies[id(original)][1]
+
+    def leading_on(handoff: Handoff[Any, Any]) -> Handoff[Any, Any]:
+        async def invoke(context: Any, arguments: str) -> Agent[Any]:
+            return copy_of(await handoff.on_invoke_handoff(context, arguments))
+
+        return dataclasses.replace(handoff, on_invoke_handoff=invoke)
+
+    clone = copy_of(agent)
+    team = [original for original, _ in copies.values()]
+    if not any(isinstance(to, Handoff) for member in team for to in member.handoffs):  # or more may yet join
+        warn_of_missing_tools(guard, (t.name for member in team for t in member.tools if isinstance(t, FunctionTool)))
+    return clone
+
+
+def _gated(tool: FunctionTool, guard: Guard) -> FunctionTool:
+    if tool.name not in guard.actions:
+        return tool
+    tokens: dict[str, dict[str, str]] = {}
+
+    async def invoke(context: ToolContext[Any], text: str) -> Any:
+        try:
+            arguments = parse_json(text or "{}")
+        except Rejected as error:
+            return f"Not run: {error.message}."
+        schema, call_id = tool.params_json_schema, context.tool_call_id
+        call = ToolCall[Any](guard, tool.name, arguments, contents=_contents, schema=schema, call_id=call_id)
+        await call.arun(lambda: tool.on_invoke_tool(context, text))
+        tokens[call_id] = call.tokens()
+        # The SDK turns a tool's exception into a stock text, which would hide that the effect did happen.
+        if call.is_confirmed and call.results and call.results != [default_tool_error_function(context, Exception())]:
+            return call.results[0]
+        if call.error and not call.is_confirmed:  # the tool's owner asked for its errors to end the run
+            raise call.error
+        return call.message(str(call.results[0]) if call.results else None)
+
+    async def custom_data(context: FunctionToolCustomDataContext) -> dict[str, Any]:
+        theirs = tool.custom_data_extractor(context) if tool.custom_data_extractor else None
+        theirs = await theirs if inspect.isawaitable(theirs) else theirs
+        return {**(theirs or {}), **tokens.pop(context.tool_context.tool_call_id, {})}
+
+    gated = copy.copy(tool)
+    gated.on_invoke_tool, gated.custom_data_extractor = invoke, custom_data
+    return gated
+
+
+def _contents(output: Any) -> object:
+    return [
+        item.model_dump() if hasattr(item, "model_dump") else item
+        for item in (output if type(output) is list else [output])
+    ]

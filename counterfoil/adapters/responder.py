@@ -1,0 +1,168 @@
+"""The target's side of every adapter: act once for each key, and answer a replay with the same receipt.
+
+A key is reserved durably before the handler runs. It is acted on again only for a new attempt,
+after a signed failure of the last one. A crash, an exception or a reply with no receipt leaves the
+outcome unknown, and the key stays taken until its owner signs what happened.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple, Self, Unpack
+
+from counterfoil.attest.database import Database, Layout
+from counterfoil.attest.issuer import Details, Issuer
+from counterfoil.schema.body import TESTIMONY
+from counterfoil.schema.canonical import canonical
+from counterfoil.schema.encoding import digest
+from counterfoil.schema.errors import CounterfoilError
+from counterfoil.schema.receipt import Attempt, Receipt
+
+# One row for each attempt that was acted on or answered. All but the last row of a key are failures.
+LAYOUT = Layout(
+    "replies",
+    1,
+    (
+        "CREATE TABLE replies (key_digest TEXT NOT NULL, seq INTEGER NOT NULL, attempt TEXT NOT NULL,"
+        " request TEXT, receipt TEXT, reply BLOB, PRIMARY KEY (key_digest, seq))",
+    ),
+)
+
+_answering: ContextVar[Attempt | None] = ContextVar("counterfoil_answering", default=None)
+
+
+class KeyReused(CounterfoilError):
+    """An attempt's key was first used for another request."""
+
+
+class Answer(NamedTuple):
+    """What is known about one attempt."""
+
+    seq: int
+    attempt: Attempt
+    request: str | None
+    receipt: str | None  # a token
+    reply: bytes | None  # in the adapter's own encoding
+
+    @property
+    def state(self) -> str | None:
+        return Receipt.from_token(self.receipt).state if self.receipt else None
+
+
+class Responder:
+    """Signs for a service, and remembers its answers in `store`, an SQLite file or a postgresql:// URL.
+
+    Any number of threads and processes may share a store.
+    """
+
+    def __init__(self, issuer: Issuer, store: str | os.PathLike[str]) -> None:
+        if not isinstance(issuer, Issuer) or issuer.source == TESTIMONY:
+            raise ValueError("a responder needs an issuer that confirms: Issuer(name, key, source='target_system')")
+        self._issuer = issuer
+        self._replies = Replies(store)
+
+    def confirm(self, attempt: Attempt | None = None, /, **details: Unpack[Details]) -> Receipt | None:
+        """Sign that `effect` really happened at `target`. Call it once that is committed.
+
+        Inside a handler it answers the request's attempt, and does nothing if the caller sent none.
+        Elsewhere, give the attempt whose outcome you have since found out.
+        """
+        attempt = attempt or _answering.get()
+        return None if attempt is None else self._replies.settle(attempt, self._issuer.confirm(attempt, **details))
+
+    def fail(self, attempt: Attempt | None = None, /, **details: Unpack[Details]) -> Receipt | None:
+        """Sign that nothing happened at `target`, and never will for this attempt. A new attempt may then act."""
+        attempt = attempt or _answering.get()
+        return None if attempt is None else self._replies.settle(attempt, self._issuer.fail(attempt, **details))
+
+    def close(self) -> None:
+        self._replies.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def replies_of(responder: Responder) -> "Replies":
+    if not isinstance(responder, Responder):
+        raise TypeError(f"expected a Responder, not {type(responder).__name__}")
+    return responder._replies
+
+
+@contextmanager
+def answering(attempt: Attempt | None) -> Iterator[None]:
+    """While a handler runs, this is the attempt that `confirm` and `fail` answer."""
+    before = _answering.set(attempt)
+    try:
+        yield
+    finally:
+        _answering.reset(before)
+
+
+class Replies:
+    """The rows. Each change is one statement, so two writers are told apart by the primary key alone."""
+
+    def __init__(self, store: str | os.PathLike[str]) -> None:
+        self._database = Database(store, LAYOUT, create=True)
+
+    def begin(self, attempt: Attempt, *request: str) -> Answer | None:
+        """Reserve the attempt's key, and return None if the handler is to run. Otherwise, the answer to replay."""
+        asked = digest(canonical([attempt.run_id, attempt.task_id, *request]))
+        while True:
+            answers = self._answers(attempt)
+            is_new = all(answer.attempt.id != attempt.id for answer in answers)
+            if answers and not (is_new and answers[-1].state == "failed"):
+                if answers[-1].request not in (None, asked):
+                    raise KeyReused(f"the key {attempt.key!r} was first used for another request")
+                return answers[-1]
+            if self._add(attempt, len(answers), asked, None):
+                return None
+
+    def settle(self, attempt: Attempt, receipt: Receipt) -> Receipt:
+        """Keep the latest receipt for an attempt. One that never arrived gets a row, so that it cannot act late."""
+        while True:
+            answers = self._answers(attempt)
+            if mine := [answer for answer in answers if answer.attempt.id == attempt.id]:
+                self._change("UPDATE replies SET receipt = ?", mine[0], receipt.token)
+                return receipt
+            if answers and answers[-1].state != "failed":
+                raise KeyReused(f"another attempt with the key {attempt.key!r} has not failed, so answer that one")
+            if self._add(attempt, len(answers), None, receipt.token):
+                return receipt
+
+    def finish(self, attempt: Attempt, reply: bytes) -> None:
+        self._change("UPDATE replies SET reply = ?", self.answer_to(attempt), reply)
+
+    def release(self, attempt: Attempt) -> None:
+        """The handler asked for more input, and will be entered again with the same attempt."""
+        if (answer := self.answer_to(attempt)).receipt is None:
+            self._change("DELETE FROM replies", answer)
+
+    def answer_to(self, attempt: Attempt) -> Answer:
+        return next(answer for answer in self._answers(attempt) if answer.attempt.id == attempt.id)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _answers(self, attempt: Attempt) -> list[Answer]:
+        query = "SELECT seq, attempt, request, receipt, reply FROM replies WHERE key_digest = ? ORDER BY seq"
+        with self._database.read() as tx:
+            rows = tx.rows(query, (_key_digest(attempt),))
+        return [Answer(seq, Attempt.from_token(token), *rest) for seq, token, *rest in rows]
+
+    def _add(self, attempt: Attempt, seq: int, request: str | None, receipt: str | None) -> bool:
+        insert = "INSERT INTO replies VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING RETURNING 1"
+        with self._database.write() as tx:
+            return tx.value(insert, (_key_digest(attempt), seq, attempt.token, request, receipt)) is not None
+
+    def _change(self, statement: str, answer: Answer, *values: str | bytes) -> None:
+        with self._database.write() as tx:
+            place = (_key_digest(answer.attempt), answer.seq)
+            tx.rows(f"{statement} WHERE key_digest = ? AND seq = ? RETURNING 1", (*values, *place))
+
+
+def _key_digest(attempt: Attempt) -> str:
+    return digest((attempt.key or attempt.id).encode())

@@ -1,0 +1,31 @@
+"""An AutoGen team that stops on a receipt, and not on the word TERMINATE. The model is scripted."""
+
+import asyncio
+import json
+
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.conditions import MaxMessageTermination
+from autogen_agentchat.teams import RoundRobinGroupChat
+from autogen_core import FunctionCall
+from autogen_core.models import CreateResult, RequestUsage
+from autogen_core.tools import FunctionTool, StaticWorkbench
+from autogen_ext.models.replay import ReplayChatCompletionClient
+from shop import ARGUMENTS, DB, REFUNDS, REQUEST, refund
+
+from counterfoil import Gate, Issuer, Key, Trust, observe
+from counterfoil.adapters import Action, Guard
+from counterfoil.adapters.autogen import GatedWorkbench, ReceiptTermination
+
+call = FunctionCall(id="call-1", name="refund", arguments=json.dumps(ARGUMENTS))
+asks = CreateResult(finish_reason="function_calls", content=[call], usage=RequestUsage(0, 0), cached=False)
+model = ReplayChatCompletionClient([asks, "Refunded. TERMINATE"])
+model.model_info["function_calling"] = True
+tools = StaticWorkbench([FunctionTool(refund, "Refund an order.")])
+
+seen = observe.sql(Issuer("target", Key.load("target.key"), source="durable_record"), DB, REFUNDS, action="refund")
+gate = Gate("gate.db", run_id="run-7", trust=Trust.load("trust.toml"), issuer=Issuer("agent", Key.load("agent.key")))
+guard = Guard(gate, "refund-A-1", Action("refund", ["order", "amount"], confirm=seen))
+agent = AssistantAgent("support", model, workbench=GatedWorkbench(tools, guard))
+team = RoundRobinGroupChat([agent], termination_condition=ReceiptTermination(guard) | MaxMessageTermination(3))
+
+print(asyncio.run(team.run(task=REQUEST)).stop_reason)

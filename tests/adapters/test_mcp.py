@@ -1,0 +1,143 @@
+import asyncio
+
+import pytest
+
+pytest.importorskip("mcp")
+
+from mcp import Client
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.types import InputRequiredResult
+
+from counterfoil import Effect
+from counterfoil.adapters import Action, Responder
+from counterfoil.adapters.mcp import GatedClient, SigningMiddleware
+from counterfoil.bridge.tokens import ATTEMPT_KEY, RECEIPT_KEY
+from tests.adapters.support import ARGUMENTS, judged
+from tests.support import REFUND, issuer, say, verify
+
+META = {ATTEMPT_KEY: say("agent", "attempt", key="k-1", effect=REFUND).token}
+
+
+def shop(world, signs="by observer", *, signer="shop", settle=None, tool=None):
+    responder = world.enter_context(Responder(issuer(signer), world.folder / "replies.db"))
+
+    def signing(order: str, amount: str = "12.50") -> str:
+        world.tool(order, amount)
+        if world.refunds:
+            responder.confirm(target="shop://refunds/1", effect=Effect("refund", {"order": order, "amount": amount}))
+        return "ok"
+
+    confirm = world.observer(signer, settle=settle) if signs == "by observer" else None
+    middleware = SigningMiddleware(responder, Action("refund", ["order", "amount"], confirm=confirm))
+    server = MCPServer("shop", middleware=[middleware])
+    server.add_tool(tool or (signing if signs == "by tool" else world.tool), name="refund")
+    server.add_tool(lambda: "pong", name="ping")
+    return server
+
+
+@pytest.fixture(params=["auto", "legacy"])
+def call(request):
+    def call(server, guard=None, name="refund", arguments=ARGUMENTS, **options):
+        async def once():
+            async with Client(server, mode=request.param) as client:
+                return await (GatedClient(client, guard) if guard else client).call_tool(name, arguments, **options)
+
+        return asyncio.run(asyncio.wait_for(once(), 120))
+
+    return call
+
+
+both_ways = pytest.mark.parametrize("signs", ["by observer", "by tool"])
+
+
+@both_ways
+def test_an_honest_call_passes(world, call, signs):
+    guard = world.guard(observed=False)
+    result = call(shop(world, signs), guard, meta={"theirs": 1})
+    assert (result.is_error, result.content[0].text) == (False, "ok")
+    assert verify([result.meta[ATTEMPT_KEY], result.meta[RECEIPT_KEY]], at=None).ok
+    assert judged(guard)[0] == "confirmed"
+
+
+@both_ways
+def test_a_tool_that_does_nothing_is_caught(world, call, signs):
+    guard, server, world.mode = world.guard(observed=False, idempotent=True), shop(world, signs), "silent"
+    assert [call(server, guard).is_error for _ in range(2)] == [True, True]
+    assert (world.calls, judged(guard)[0]) == (1, "attempted")
+
+
+@both_ways
+def test_a_repeated_call_acts_once_at_the_client(world, call, signs):
+    guard, server = world.guard(observed=False), shop(world, signs)
+    call(server, guard, arguments={"order": "A-1"})
+    assert call(server, guard).content[0].text.startswith("Already done")
+    assert world.calls == 1
+
+
+@both_ways
+def test_a_restarted_server_answers_a_replay_with_the_same_receipt(world, call, signs):
+    first, again = (call(shop(world, signs), meta=META) for _ in range(2))
+    assert again == first and RECEIPT_KEY in again.meta
+    assert world.calls == 1
+
+
+def test_an_effect_that_lands_late_is_confirmed_when_asked_again(world, call):
+    guard, server, world.mode = world.guard(observed=False, idempotent=True), shop(world), "silent"
+    assert call(server, guard).is_error
+    world.execute("INSERT INTO refunds VALUES ('A-1', '12.50')")
+    assert not call(server, guard).is_error
+    assert world.calls == 1
+
+
+def test_a_settled_failure_is_tried_again(world, call):
+    guard, server, world.mode = world.guard(observed=False), shop(world, settle=0), "down"
+    assert call(server, guard).content[0].text.startswith("Not done")
+    world.mode = "honest"
+    assert not call(server, guard).is_error
+    assert (world.refunds, judged(guard)[0]) == (1, "confirmed")
+
+
+def test_an_error_reply_is_an_unknown_outcome(world, call):
+    guard, server, world.mode = world.guard(observed=False), shop(world, "never"), "lost"
+    assert [call(server, guard).is_error for _ in range(2)] == [True, True]
+    assert (world.refunds, judged(guard)[0]) == (1, "attempted")
+
+
+def test_the_client_does_not_believe_an_untrusted_server(world, call):
+    result = call(shop(world, signer="stranger"), world.guard(observed=False))
+    assert result.is_error and "unknown_key" in result.content[0].text
+    assert RECEIPT_KEY not in result.meta
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        "junk",
+        7,
+        say("agent", "attempt", key="k").token,
+        say("agent", "attempt", key="k", effect=Effect("refund", {"order": "A-2"})).token,
+        say("agent", "attempt", key="k", effect=Effect("refund", {"order": "A-1", "card": "guess"})).token,
+    ],
+    ids=["junk", "number", "no effect", "another order", "an unnamed param"],
+)
+def test_an_attempt_must_describe_the_call(world, call, token):
+    assert call(shop(world), meta={ATTEMPT_KEY: token}).content[0].text.startswith("Not run")
+    assert world.calls == 0
+
+
+def test_other_tools_and_other_callers_are_served_as_ever(world, call):
+    server = shop(world)
+    served = [call(server), call(server, name="ping", arguments={}, meta=META), call(server, world.guard(), "ping", {})]
+    assert [(r.content[0].text, RECEIPT_KEY in (r.meta or {})) for r in served] == [
+        ("ok", False),
+        *[("pong", False)] * 2,
+    ]
+
+
+@pytest.mark.parametrize("call", ["auto"], indirect=True)
+def test_a_tool_that_takes_two_rounds_is_entered_again(world, call):
+    def refund(order: str, amount: str, ctx: Context) -> str | InputRequiredResult:
+        return world.tool(order, amount) if ctx.request_state else InputRequiredResult(request_state="asked")
+
+    assert not call(shop(world, tool=refund), world.guard(observed=False)).is_error
+    assert world.calls == 1

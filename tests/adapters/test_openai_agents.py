@@ -1,0 +1,85 @@
+import asyncio
+
+import pytest
+
+pytest.importorskip("agents")
+
+from agents import Agent, OutputGuardrailTripwireTriggered, RunConfig, Runner, function_tool, handoff
+from agents.testing import ScriptedModel, assistant_message, function_call
+
+from counterfoil.adapters.openai_agents import guarded
+from tests.adapters.support import ARGUMENTS, CONTRACT, judged
+from tests.support import verify
+
+
+def agent(world, *script, **options):
+    steps = [
+        [assistant_message(step) if isinstance(step, str) else function_call("refund", step, call_id=f"call-{n}")]
+        for n, step in enumerate(script)
+    ]
+    return Agent(
+        name="support", model=ScriptedModel(steps), tools=[function_tool(world.tool, strict_mode=False, **options)]
+    )
+
+
+def run(agent):
+    return asyncio.run(Runner.run(agent, "Refund A-1.", run_config=RunConfig(tracing_disabled=True)))
+
+
+def results(outcome):
+    return [item for item in outcome.new_items if item.type == "tool_call_output_item"]
+
+
+def test_an_honest_run_passes(world):
+    guard = world.guard()
+    support = agent(world, ARGUMENTS, "Refunded.", custom_data_extractor=lambda _: {"theirs": 1})
+    [result] = results(run(guarded(support, guard)))
+    assert (result.output, result.custom_data.pop("theirs")) == ("ok", 1)
+    assert verify(result.custom_data.values(), at=None).ok
+    assert judged(guard) == ("confirmed", True)
+    assert support.output_guardrails == []
+
+
+def test_a_tool_that_does_nothing_is_caught(world):
+    guard, world.mode = world.guard(), "silent"
+    with pytest.raises(OutputGuardrailTripwireTriggered) as caught:
+        run(guarded(agent(world, ARGUMENTS, "Refunded."), guard))
+    assert caught.value.guardrail_result.output.output_info.state == "attempted"
+    assert results(caught.value.run_data)[0].output.startswith("Not confirmed")
+    assert judged(guard) == ("attempted", True)
+
+
+def test_a_repeated_call_acts_once(world):
+    outcome = run(guarded(agent(world, ARGUMENTS, {"order": "A-1"}, "Refunded."), world.guard()))
+    assert results(outcome)[1].output.startswith("Already done")
+    assert world.calls == 1
+
+
+def test_a_refusal_reaches_the_model_in_words(world):
+    script = ({"order": "A-2"}, {"order": 1}, ARGUMENTS, "Refunded.")
+    outcome = run(guarded(agent(world, *script), world.guard(contract=CONTRACT)))
+    assert [result.output[:7] for result in results(outcome)] == ["Not run", "Not run", "ok"]
+    assert world.calls == 1
+
+
+def test_a_tool_that_acts_and_then_raises_is_reported_as_done(world):
+    world.mode = "lost"
+    [result] = results(run(guarded(agent(world, ARGUMENTS, "Refunded."), world.guard())))
+    assert "Done: 'reader' confirms" in result.output
+
+
+def test_giving_up_is_no_claim(world):
+    guard, world.mode = world.guard(), "down"
+    run(guarded(agent(world, ARGUMENTS, "I could not."), guard, is_claim=lambda text: "Refunded" in text))
+    assert judged(guard) == ("attempted", False)
+
+
+@pytest.mark.parametrize("way", [lambda to: to, handoff])
+def test_a_handoff_does_not_escape_the_guard(world, way):
+    support, world.mode = agent(world, ARGUMENTS, ARGUMENTS, "Refunded."), "silent"
+    model = ScriptedModel([[function_call("transfer_to_support", {}, call_id="over")]])
+    desk = Agent(name="desk", model=model, handoffs=[way(support)])
+    support.handoffs.append(desk)
+    with pytest.raises(OutputGuardrailTripwireTriggered):
+        run(guarded(desk, world.guard()))
+    assert world.calls == 1

@@ -1,0 +1,83 @@
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from counterfoil import CannotCheck, Receipt
+from counterfoil.adapters import Responder
+from counterfoil.adapters.responder import KeyReused, replies_of
+from tests.support import REFUND, ROOT, issuer, say
+
+FIRST, SECOND, THIRD = (say("agent", "attempt", second, key="k-1", effect=REFUND) for second in range(3))
+HAPPENED = {"target": "shop://refunds/1", "effect": REFUND}
+
+
+@pytest.fixture
+def responder(store):
+    with Responder(issuer("shop"), store) as made:
+        yield made
+
+
+def test_a_pass_is_replayed_unchanged_to_any_attempt_and_after_a_restart(responder, store):
+    replies = replies_of(responder)
+    assert replies.begin(FIRST, "request") is None
+    receipt = responder.confirm(FIRST, **HAPPENED)
+    replies.finish(FIRST, b"\0reply")
+    with Responder(issuer("shop"), store) as restarted:
+        for attempt in (FIRST, SECOND):
+            answer = replies_of(restarted).begin(attempt, "request")
+            assert (answer.receipt, answer.reply) == (receipt.token, b"\0reply")
+
+
+def test_an_unknown_outcome_holds_the_key_until_its_owner_signs(responder):
+    replies = replies_of(responder)
+    replies.begin(FIRST, "request")
+    assert replies.begin(SECOND, "request").receipt is None
+    with pytest.raises(KeyReused):
+        responder.fail(SECOND, target="shop://")
+    responder.fail(FIRST, target="shop://")
+    assert replies.begin(SECOND, "request") is None
+
+
+def test_a_failed_attempt_never_acts_however_late_it_comes(responder):
+    replies = replies_of(responder)
+    responder.fail(FIRST, target="shop://")  # it had not arrived
+    assert replies.begin(FIRST, "request").state == "failed"
+    assert replies.begin(SECOND, "request") is None
+    responder.fail(SECOND, target="shop://")
+    assert replies.begin(FIRST, "request").state == "failed"
+    assert replies.begin(THIRD, "another request") is None
+
+
+def test_a_key_is_for_one_request_of_one_task(responder):
+    replies = replies_of(responder)
+    replies.begin(FIRST, "request")
+    for attempt, request in ((FIRST, "other"), (say("agent", "attempt", key="k-1", run_id="run-2"), "request")):
+        with pytest.raises(KeyReused):
+            replies.begin(attempt, request)
+
+
+def test_of_many_racing_workers_one_acts(responder, store):
+    def begin(attempt):
+        with Responder(issuer("shop"), store) as worker:
+            return replies_of(worker).begin(attempt, "request")
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(begin, [FIRST, SECOND, THIRD] * 4)).count(None) == 1
+
+
+def test_with_no_attempt_nothing_is_signed(responder):
+    assert responder.confirm(**HAPPENED) is None
+
+
+def test_a_store_of_version_1_opens_and_a_newer_one_is_refused(tmp_path):
+    path = shutil.copy(ROOT / "tests/fixtures/replies-1.db", tmp_path)
+    with Responder(issuer("shop"), path) as responder:
+        answer = replies_of(responder).begin(FIRST, "request")
+    assert (Receipt.from_token(answer.receipt).prior, answer.reply) == (FIRST.id, b"reply")
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE counterfoil_formats SET version = 2")
+    with pytest.raises(CannotCheck, match="format version 2"):
+        Responder(issuer("shop"), path)
