@@ -44,7 +44,7 @@ def command() -> None:
     """
 
 
-@command.command("status")
+@command.command("status", short_help="Check the ledger, and say where each run stands.")
 @_store
 @_trust
 @_run
@@ -97,7 +97,7 @@ def approve(
     click.echo(visible(f"{issuer.name} {'denied' if deny else 'approved'} {describe(effect.to_json())}"))
 
 
-@command.command("resolve")
+@command.command("resolve", short_help="Sign the missing pass or failure of an attempt.")
 @_store
 @click.argument("attempt", metavar="ATTEMPT")
 @click.argument("outcome", type=click.Choice(["passed", "failed"]))
@@ -129,7 +129,7 @@ def resolve(store: str, attempt: str, outcome: Literal["passed", "failed"], **fl
     output.write([receipt.to_json(), b"\n"])
 
 
-@command.command("export")
+@command.command("export", short_help="Write the receipts out, for `verify`.")
 @_store
 @_run
 @click.option("--whole", is_flag=True, help="Also the notes about the run, and about tasks that never began.")

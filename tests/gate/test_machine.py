@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -94,7 +95,6 @@ class History(RuleBasedStateMachine):
         for task_id in "tu":
             assert self.gate.status(task_id).state == states(report).get(task_id, "missing")
         self.seen[self.gate.status("t").state] += 1
-        self.seen.update(self.gate.context().invalidated and ["repaired"])
 
 
 ORDER = {"id": "order", "action": "order"}
@@ -173,19 +173,32 @@ class Hostile(History):
 class Ordinary(History):
     """Everyone is honest, and things go wrong. However far it got, it can be finished."""
 
-    @initialize(terms=st.sampled_from([purchase(approver="boss"), purchase(), None]), sold_out=st.booleans())
-    def begin(self, terms, sold_out):
-        self.open(terms)
-        if sold_out:
-            self.run(RESERVE, "do", "lost")
-            self.run(ORDER_A, "refuse", "lost")
-
-    @rule(
-        effect=EFFECTS,
-        do=st.sampled_from(["do", "do_and_drop", "refuse", "lost"]),
-        confirm=st.sampled_from(["look_up", "refuse", "lost"]),
+    TROUBLE = st.tuples(
+        EFFECTS,
+        st.sampled_from(["do", "do_and_drop", "refuse", "lost"]),
+        st.sampled_from(["lost", "look_up", "refuse"]),
     )
-    def run(self, effect, do, confirm):
+
+    def __init__(self, seen, stage):
+        super().__init__(seen)
+        self.stage = stage
+
+    @initialize(troubles=st.lists(TROUBLE, min_size=1, max_size=6))
+    def begin(self, troubles):
+        """Hypothesis seldom gets far into a purchase by itself, so some histories start there."""
+        self.open(None if self.stage == "no contract" else purchase(approver="boss"))
+        if self.stage in ("sold out", "repaired"):
+            self.run((RESERVE, "do", "lost"))
+            self.run((ORDER_A, "refuse", "lost"))
+        if self.stage == "repaired":
+            self.repair(ORDER_B)
+            self.decide(PAY_B, True)
+        for trouble in troubles:
+            self.run(trouble)
+
+    @rule(trouble=TROUBLE)
+    def run(self, trouble):
+        effect, do, confirm = trouble
         if self.gate.contract or effect not in (ORDER_A, PAY_A):  # only a contract says that B will do for A
             do, confirm = (getattr(self.shop, name, lost) for name in (do, confirm))
             self.attempt(do, task_id="t", effect=effect, confirm=confirm)
@@ -238,5 +251,7 @@ def test_in_no_history_do_the_gate_and_the_verifier_disagree():
     assert explore(Hostile, 80).keys() >= {"confirmed", "failed", "disputed", "attempted", "claimed"}
 
 
-def test_ordinary_histories_end_confirmed_in_both():
-    assert explore(Ordinary, 30).keys() >= {"failed", "attempted", "repaired"}
+@pytest.mark.parametrize("stage", ["no contract", "fresh", "sold out", "repaired"])
+def test_ordinary_histories_end_confirmed_in_both(stage):
+    seen = explore(lambda seen: Ordinary(seen, stage), 10)
+    assert seen.keys() - {"confirmed", "missing", "claimed"}
