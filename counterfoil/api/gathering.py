@@ -14,7 +14,8 @@ from counterfoil.schema.encoding import digest
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.items import Item
 from counterfoil.schema.receipt import Receipt
-from counterfoil.verify.judge import Gathered, Problem, Question
+from counterfoil.verify.judge import Gathered, Problem
+from counterfoil.verify.question import Question
 from counterfoil.verify.record import Fault, Record
 from counterfoil.verify.report import Input, Level
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from counterfoil.bridge.reading import Reading
 
 Progress = Callable[[int, int], None]  # bytes read, and bytes in all
+
+_PACKED_SUFFIXES = tuple(f"{suffix}.gz" for suffix in (*native.SUFFIXES, ".xml"))  # evidence, if it were unpacked
 
 
 class Gatherer:
@@ -63,12 +66,19 @@ class Gatherer:
             self._report_progress()
         self._finish_waiting()
         gathered = self._gathered
-        if superseded := {id(record) for subject, record in self._summaries if subject in self._detailed}:
+        if superseded := self._superseded():
             gathered.records = [record for record in gathered.records if id(record) not in superseded]
             self._unplaced = [record for record in self._unplaced if id(record) not in superseded]
         require_one_run(self._unplaced, gathered.inputs)
         gathered.notes += self._map.unused()
         return gathered
+
+    def _superseded(self) -> set[int]:
+        """The summaries of what another file has in full, except a failure which that file does not bear out."""
+        repeats = {id(record): record for subject, record in self._summaries if subject in self._detailed}
+        others = (record for record in self._gathered.records if id(record) not in repeats) if repeats else ()
+        failed_runs = {record.run_id for record in others if record.stage == "failed"}
+        return {key for key, record in repeats.items() if record.stage != "failed" or record.run_id in failed_runs}
 
     def _finish_waiting(self) -> None:
         if self._bridges and self._waiting:
@@ -110,7 +120,7 @@ class Gatherer:
         if kind is None and self._read_foreign(document, source, described, records):
             return True
         if kind is None and not native.holds_receipts(document):
-            return self._read_unknown(document, source, records)
+            return self._read_unknown(document, source, described, records)
         described.format = native.FORMAT_NAMES[kind or "receipts"]
         if anchor := self._native.read(document, kind or "receipts", records):
             anchor.input = len(self._gathered.inputs)
@@ -153,7 +163,7 @@ class Gatherer:
         self._gathered.problems += [Problem(index, *problem) for problem in reading.problems]
         return reading.records + [record for _, record in reading.summaries]
 
-    def _read_unknown(self, document: Document, source: Source, records: list[Record]) -> bool:
+    def _read_unknown(self, document: Document, source: Source, described: Input, records: list[Record]) -> bool:
         from counterfoil.api import foreign
         from counterfoil.bridge import plugins
 
@@ -161,8 +171,12 @@ class Gatherer:
             records.append(_damaged(source.name, *damage))
         elif fault := plugins.load_fault():  # skipping the file might hide a failure that the plugin would read
             self._complain("unchecked", fault)
-        elif source.named:
+        elif source.named or source.name.lower().endswith(_PACKED_SUFFIXES):
             self._complain("unchecked", Fault("unknown_format", _why_unknown(document, source)))
+        elif carried := native.carried_items(document):
+            described.format = native.FORMAT_NAMES["receipts"]
+            self._native.read_items(carried, records)
+            self._complain("note", Fault("format_note", "it is of no known format, so only its receipts were read"))
         else:
             return False
         return True

@@ -1,6 +1,5 @@
 """Recognising and reading our own files: receipts in any form, bundles and proof files."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -12,17 +11,17 @@ from msgspec import Raw, Struct
 
 from counterfoil.api.workers import Workers, batches
 from counterfoil.bridge.document import Document
-from counterfoil.bridge.tokens import is_our_token
-from counterfoil.schema.canonical import canonical
+from counterfoil.bridge.tokens import find_receipts, is_our_token
+from counterfoil.schema.canonical import canonical, parse_json
 from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.schema.items import Item
 from counterfoil.schema.receipt import Receipt
-from counterfoil.schema.text import tidy_note
+from counterfoil.schema.text import read_lines, tidy_note, wide_encoding
 from counterfoil.verify import anchors, entries
 from counterfoil.verify.anchors import Anchor
 from counterfoil.verify.checker import Checker
 from counterfoil.verify.checkpoint import ProofFile
-from counterfoil.verify.judge import Question
+from counterfoil.verify.question import Question
 from counterfoil.verify.record import Record
 
 T = TypeVar("T")
@@ -35,6 +34,8 @@ FORMAT_NAMES: dict[Kind, str] = {
     "proof": "tlog-proof",
 }
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".cbor", ".jws", ".token", ".tokens", ".tlog-proof")
+# "counterfoil" as it is, and in each of the three alignments that base64 may give it inside a token.
+_MARKS = (b"counterfoil", b"Y291bnRlcmZv", b"dW50ZXJmb2ls", b"b3VudGVyZm9p")
 
 
 class _Marks(Struct):
@@ -71,9 +72,33 @@ def lone_receipt(content: object) -> Receipt | None:
 
 def holds_receipts(document: Document) -> bool:
     """Whether receipts follow something else: a damaged line, or a program's stray output."""
-    if b"counterfoil/" not in document.head and not re.search(rb"^\s{0,9}\"?ey", document.head, re.MULTILINE):
+    return _mentions_us(document) and any(_kind_of(item) for item in document.items())
+
+
+def carried_items(document: Document) -> list[Item]:
+    """The signed receipts anywhere inside a text of no known format. Skipping it could hide a failure."""
+    found: list[Item] = []
+    for position, raw, _ in document.items() if _mentions_us(document) else ():
+        try:
+            value = parse_json(raw, strict=False)
+        except Rejected:
+            value = raw.decode("utf-8", "replace").split("\n")
+        found += find_receipts(value, position)
+    return found
+
+
+def _mentions_us(document: Document) -> bool:
+    """A quick search of a whole text, which spares most files from being split into items."""
+    if b"\0" in document.head:
         return False
-    return any(_kind_of(item) for item in document.items())
+    document.stream.seek(0)
+    blocks = read_lines(document.stream) if wide_encoding(document.raw_head[:4]) else None
+    tail = b""
+    for block in blocks or iter(partial(document.stream.read, 1 << 20), b""):
+        if any(mark in tail + block for mark in _MARKS):
+            return True
+        tail = block[-20:]
+    return False
 
 
 def _kind_of(item: Item) -> Kind | None:

@@ -19,7 +19,8 @@ _HEADER_CHARACTERS, _SIGNATURE_CHARACTERS = 400, 86
 
 def is_our_token(text: bytes) -> bool:
     """Whether a compact JWS is meant as a receipt, even a damaged one."""
-    return any(b"counterfoil" in _loosely(part) for part in text[:100_000].split(b".", 2)[:2])
+    header, _, rest = text[:100_000].partition(b".")
+    return b"counterfoil" in _loosely(header) or b'"counterfoil/' in _loosely(rest.partition(b".")[0])
 
 
 def find_receipts(value: object, position: int) -> Iterator[Item]:

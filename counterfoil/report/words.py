@@ -82,6 +82,8 @@ def outcome(report: Report) -> str:
         return f"{lead}: {verb} above {checked.max_false_completion * 100:g}%."
     if checked.require == "authentic":
         valid = sum(source.authenticity == "valid" for source in report.inputs)
+        if valid == len(report.inputs) and not report.ok:
+            return "NOT MET: the inputs are authentic, but the run or task that was asked for is not in them."
         return f"{lead}: {valid:,} of {count(len(report.inputs), 'input')} authentic. That says nothing of completion."
     if checked.require == "claims":
         if report.ok:

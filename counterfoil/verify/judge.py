@@ -224,6 +224,9 @@ def _is_met(
         most, overall = question.max_false_completion, summary.false_completion_rate
         return overall is not None and overall <= most and all((a.false_completion_rate or 0) <= most for a in agents)
     if question.require == "authentic":
+        is_absent = not tasks or any(task.state == "missing" for task in tasks)
+        if is_absent and (question.run_id or question.task_ids):
+            return False
         return all(source.authenticity == "valid" for source in inputs)
     if question.require == "claims":
         expected = question.expected

@@ -1,5 +1,6 @@
 """Files as people really hand them over (R12, X2)."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -143,6 +144,34 @@ def test_a_folder_skips_the_unknown_but_not_the_damaged(tmp_path):
         assert check(tmp_path, folder)[0] == 3
     (folder / "dangling").symlink_to(folder / "absent")
     assert check(tmp_path, folder)[0] == 2
+
+
+FAILURE = say("shop", "fail", 9, task_id="a", effect=REFUND)
+NOISE = '{"level": "info", "message": "the worker is polling for work"}\n' * 1500
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("shop.jsonl", NOISE + FAILURE.to_json().decode()),
+        ("shop.jsonl", NOISE + json.dumps({"reply": FAILURE.to_dict()})),
+        ("shop.json", json.dumps({"counterfoil/receipt": FAILURE.token}, indent=2)),
+        ("reply.http", f"HTTP/1.1 409 Conflict\nCounterfoil-Receipt: {FAILURE.token}\n\n"),
+    ],
+    ids=["after a long log", "inside a log's line", "under our key", "in a header"],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_folder_never_skips_a_signed_failure(name, text, encoding, tmp_path):
+    (tmp_path / "pass.json").write_text(LINES[0])
+    (tmp_path / name).write_text(text, encoding)
+    report = verify([tmp_path])
+    assert (states(report), report.skipped) == ({"a": "failed"}, [])
+
+
+def test_a_folder_never_skips_compressed_evidence(tmp_path):
+    (tmp_path / "pass.json").write_text(LINES[0])
+    (tmp_path / "failure.jsonl.gz").write_bytes(gzip.compress(FAILURE.to_json()))
+    assert (verify([tmp_path]).exit_code, codes(verify([tmp_path]))) == (2, {"unknown_format"})
 
 
 def test_no_records_never_passes(tmp_path):

@@ -314,7 +314,9 @@ def test_x3_requiring_claims():
 
 
 def test_x3_requiring_authenticity():
-    assert verify([say("shop", "fail")], require="authentic").ok
+    assert verify([say("shop", "fail")], require="authentic", task_id="refund").ok
+    for absent in ({"task_id": "absent"}, {"run_id": "absent"}):
+        assert verify([say("shop", "fail")], require="authentic", **absent).exit_code == 1
     assert verify([say("shop", "fail"), unsigned(CLAIM)], require="authentic").exit_code == 1
 
 
