@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -64,6 +65,15 @@ def export_peak(store):
     return int(subprocess.check_output([sys.executable, "-c", code, store])) / 1024
 
 
+def wall_and_cpu(work):
+    started = time.process_time()
+    return seconds(work), time.process_time() - started
+
+
+def total(pairs, which):
+    return sum(pair[which] for pair in pairs)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--entries", type=int, default=1_000_000)
@@ -105,16 +115,17 @@ def main():
         row("First run export, us for each entry in the log", per_entry(lambda log: drain(log.export("run-0"))))
         row("Later run export, ms", median_ms(run_export, 5))
 
-        shares, rates = ([], []), ([], [])
+        bare, taken = [], ([], [])
         for _ in range(ROUNDS):
             receipts = [receipt() for _ in range(BATCH)]
-            tokens, bare = [one.token for one in receipts], seconds(floor(receipts))
-            for log, share, rate in zip(logs, shares, rates, strict=True):
-                taken = seconds(partial(log.append, tokens))
-                share.append(bare / taken)
-                rate.append(BATCH / taken / 1000)
-        row(f"Appends in batches of {BATCH:,}, thousands a second", list(map(statistics.harmonic_mean, rates)))
-        row("  as a share of the bare signature-check rate", list(map(statistics.harmonic_mean, shares)))
+            tokens = [one.token for one in receipts]
+            bare.append(wall_and_cpu(floor(receipts)))
+            for log, times in zip(logs, taken, strict=True):
+                times.append(wall_and_cpu(partial(log.append, tokens)))
+        thousands = [ROUNDS * BATCH / total(times, 0) / 1000 for times in taken]
+        row(f"Appends in batches of {BATCH:,}, thousands a second", thousands)
+        row("  as a share of the bare signature-check rate", [total(bare, 0) / total(times, 0) for times in taken])
+        row("  the same, by this process's CPU time", [total(bare, 1) / total(times, 1) for times in taken])
         for log in logs:
             log.close()
 
