@@ -1,6 +1,6 @@
 """Requests a second under wrk: verifying one receipt, against an empty FastAPI route in the same run.
 
-Each server is one process under uvicorn, with the same settings. Both get the same POSTs, which
+Each server is one process under uvicorn, with the same uvicorn settings. Both get the same POSTs, which
 cycle through 1,000 different receipts, on 200 connections. Rounds alternate, and the medians are shown. The server's
 processor time is shown too, since other work on the machine disturbs it less. Needs Linux and wrk.
 """

@@ -83,9 +83,12 @@ class Endpoint:
         return await places[0].run(job)
 
     async def _receive(self, receive: Receive, places: list[Lane]) -> bytes:
-        chunks, size = [], 0
+        chunks, size, loop = [], 0, asyncio.get_running_loop()
+        deadline = asyncio.timeout(None)
+        # Most bodies are here already, and timers are dear, so one is set only if we come to wait.
+        setting = loop.call_soon(deadline.reschedule, loop.time() + self._limits.timeout)
         try:
-            async with asyncio.timeout(self._limits.timeout):
+            async with deadline:
                 while True:
                     message = await receive()
                     if message["type"] != "http.request":
@@ -97,6 +100,8 @@ class Endpoint:
                         return b"".join(chunks)
         except TimeoutError:
             raise Refused("too_slow", f"the body did not arrive in {self._limits.timeout:g} s") from None
+        finally:
+            setting.cancel()
 
     def _make_room(self, size: int, places: list[Lane]) -> None:
         """A large body needs a place before it is read, which bounds the memory that bodies take."""

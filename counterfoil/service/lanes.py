@@ -16,7 +16,7 @@ from counterfoil.service.replies import Refused, Reply
 
 # The worker gets our import path, so that it runs this same code wherever that was found.
 _START = "import sys; sys.path[:] = sys.argv[2:]; import counterfoil.service.worker as w; w.main(int(sys.argv[1]))"
-# Python keeps much of the memory that it has once used, so a process is replaced after a job with a reply this large.
+# Python keeps much of the memory that it has once used, so a process is replaced after a reply this large.
 _RETIRING_BYTES = 16 * 1024 * 1024
 
 
