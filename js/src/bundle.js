@@ -3,7 +3,7 @@
 import { sameBytes, utf8 } from "./bytes.js";
 import { openCheckpoint } from "./checkpoint.js";
 import { digest } from "./crypto.js";
-import { canonical, isObject, survey } from "./json.js";
+import { canonical, survey } from "./json.js";
 import { fromLine } from "./lines.js";
 import { LONGEST_PROOF, isIncluded, leafHash, readHash, rootOf } from "./merkle.js";
 import { fromToken, stray } from "./record.js";
@@ -66,7 +66,7 @@ export async function readBundle(first, lines, { trust, runId, partial }) {
 /** @param {Line} line @returns {Promise<Entry>} */
 async function readEntry(line) {
   const { position, parsed } = line;
-  const bytes = parsed && !parsed.fault && isObject(parsed.value) ? utf8(canonical(parsed.value)) : null;
+  const bytes = parsed && !parsed.fault ? utf8(canonical(parsed.value)) : null;
   if (parsed?.value?.profile !== SEAL_PROFILE) return { position, bytes, copy: await fromLine(line) };
   const wrong = parsed.fault ?? SEAL(parsed.value, "seal");
   return wrong ? { position, bytes: null, copy: stray(position, wrong) } : { position, bytes, seal: parsed.value };

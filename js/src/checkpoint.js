@@ -19,6 +19,15 @@ import { readHash, readSize } from "./merkle.js";
 
 const MOST_SIGNATURES = 100;
 
+/** L7: undoes what an editor or a paste does to a proof file or a checkpoint file. @param {string} text */
+export function tidy(text) {
+  const lines = text.split("\n").map((line) => line.slice(0, line.split("").findLastIndex(isVisible) + 1));
+  return `${lines.slice(lines.findIndex(Boolean), lines.findLastIndex(Boolean) + 1).join("\n")}\n`;
+}
+
+/** @param {string} character */
+const isVisible = (character) => !" \t\r".includes(character);
+
 /** L3. @param {string} text @param {Log[]} logs @returns {Promise<Checkpoint | Fault>} */
 export async function openCheckpoint(text, logs) {
   const note = parseNote(text);

@@ -1,7 +1,7 @@
 // Whether a log's checkpoints tell one history: forks (L9) and rollback (L10).
 
 import { fromUtf8, hex, sameBytes, withoutBom } from "./bytes.js";
-import { openCheckpoint } from "./checkpoint.js";
+import { openCheckpoint, tidy } from "./checkpoint.js";
 import { groupBy } from "./collections.js";
 import { rootOf } from "./merkle.js";
 
@@ -41,7 +41,7 @@ async function isForked(anchors) {
 export async function rollback(bytes, anchors, logs) {
   const text = fromUtf8(withoutBom(bytes));
   if (text === null) return { code: "bad_checkpoint", message: "the checkpoint is not UTF-8" };
-  const held = await openCheckpoint(text.replaceAll("\r\n", "\n"), logs);
+  const held = await openCheckpoint(tidy(text), logs);
   if ("code" in held) return held;
   for (const { checkpoint, leaves } of anchors) {
     if (leaves && checkpoint.origin === held.origin && (await grewFrom(leaves, held))) return null;

@@ -1,7 +1,7 @@
 // Tells what a file is by its content, and reads its records (R12, R13, X2).
 
 import { readBundle } from "./bundle.js";
-import { fromB64u, fromUtf8, startsWith, utf8, withoutBom } from "./bytes.js";
+import { fromB64u, fromUtf8, withoutBom } from "./bytes.js";
 import { decodeSequence } from "./cbor.js";
 import { elements, isObject, parse } from "./json.js";
 import { fromLine, splitLines } from "./lines.js";
@@ -34,7 +34,8 @@ import { fromCbor, fromJson, fromToken, stray } from "./record.js";
 /** @typedef {Contents & {name: string}} File */
 
 const format = "counterfoil";
-const PROOF_START = utf8("c2sp.org/tlog-proof@");
+const PROOF_START = /^[ \t\r\n]*c2sp\.org\/tlog-proof@/;
+const JSON_START = /^[ \t\r\n]*[[{]/;
 const READ_SUFFIX = /\.(json|jsonl|ndjson|cbor|tlog-proof)$/i;
 
 /** @param {Input} input @param {Reading} reading @returns {Promise<Contents | null>} Null if it is skipped. */
@@ -47,7 +48,7 @@ export async function readInput({ name, bytes, error, inFolder }, reading) {
   const isJson = parse(withoutBom(bytes)) !== null || (lines.length > 0 && lines.every(({ parsed }) => parsed));
   const damaged = { format, copies: [stray(1, lines.length ? "it does not parse" : "it is empty")] };
   if (inFolder) return READ_SUFFIX.test(name) && !isJson && !(/\.cbor$/i.test(name) && isCbor(bytes)) ? damaged : null;
-  if (!isJson && startsAsJson(withoutBom(bytes))) return damaged;
+  if (!isJson && JSON_START.test(roughly(bytes))) return damaged;
   const message = lines.length ? "it is of no known format" : "it is empty";
   return { format: null, copies: [], fault: { code: "unknown_format", message } };
 }
@@ -55,13 +56,13 @@ export async function readInput({ name, bytes, error, inFolder }, reading) {
 /** @param {Bytes} bytes @returns {Promise<Contents | null>} */
 async function readCbor(bytes) {
   // No UTF-8 text starts as a map does. The name is sought in the bytes, since a damaged item has no value.
-  if (bytes[0] >> 5 !== 5 || !new TextDecoder().decode(bytes).includes("counterfoil/")) return null;
+  if (bytes[0] >> 5 !== 5 || !roughly(bytes).includes("counterfoil/")) return null;
   return { format, copies: await Promise.all(decodeSequence(bytes).map((item, i) => fromCbor(item, i + 1))) };
 }
 
 /** @param {Bytes} bytes @param {Reading} reading @returns {Promise<Contents | null>} */
 async function readText(bytes, reading) {
-  if (startsWith(bytes, PROOF_START)) return readProofFile(bytes, reading);
+  if (PROOF_START.test(roughly(bytes))) return readProofFile(bytes, reading);
   const whole = parse(bytes);
   if (whole) {
     if (hasProfile(whole.value, "counterfoil-bundle/")) return readBundle(whole, [], reading);
@@ -96,8 +97,8 @@ function isMeantAsToken(text) {
   return header?.typ === TYP || isMeantAsReceipt(payload);
 }
 
-/** @param {Bytes} bytes */
-const startsAsJson = (bytes) => /^[ \t\r\n]*[[{]/.test(new TextDecoder().decode(bytes));
+/** As text, with whatever is not UTF-8 replaced. Only for telling formats apart. @param {Bytes} bytes */
+const roughly = (bytes) => new TextDecoder().decode(bytes);
 
 /** @param {Bytes} bytes */
 const isCbor = (bytes) => bytes.length > 0 && decodeSequence(bytes).every(({ value }) => value !== undefined);

@@ -11,8 +11,6 @@ import { fromUtf8 } from "./bytes.js";
  * @property {number} depth Its levels of objects and arrays.
  */
 
-const LONE_SURROGATE = /\p{Surrogate}/u;
-
 /** @param {unknown} value @returns {value is Record<string, any>} */
 export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 
@@ -65,7 +63,7 @@ export function survey(root) {
   const pending = [{ value: root, level: 1 }];
   for (let next = pending.pop(); next; next = pending.pop()) {
     const { value, level } = next;
-    if (typeof value === "string" && LONE_SURROGATE.test(value)) fault = "a string has an unpaired surrogate";
+    if (typeof value === "string" && !value.isWellFormed()) fault = "a string has an unpaired surrogate";
     if (typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER)) {
       fault = "a number is beyond 2^53 - 1";
     }

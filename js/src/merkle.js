@@ -50,3 +50,28 @@ export async function isIncluded(entry, index, proof, { size, root }) {
   }
   return last === 0n && sameBytes(hash, root);
 }
+
+/**
+ * RFC 9162, section 2.1.4.2. No file of the profile carries such a proof, but a log can serve one.
+ * @param {{size: bigint, root: Bytes}} old @param {{size: bigint, root: Bytes}} tree @param {Bytes[]} proof
+ */
+export async function isConsistent(old, tree, proof) {
+  if (old.size === 0n && !sameBytes(old.root, await rootOf([]))) return false;
+  if (old.size === tree.size) return !proof.length && sameBytes(old.root, tree.root);
+  if (old.size === 0n) return !proof.length;
+  if (old.size > tree.size || !proof.length) return false;
+  const [start, ...siblings] = old.size & (old.size - 1n) ? proof : [old.root, ...proof];
+  let [node, last, oldHash, hash] = [old.size - 1n, tree.size - 1n, start, start];
+  while (node & 1n) [node, last] = [node >> 1n, last >> 1n];
+  for (const sibling of siblings) {
+    if (last === 0n) return false;
+    if (node & 1n || node === last) {
+      [oldHash, hash] = [await nodeHash(sibling, oldHash), await nodeHash(sibling, hash)];
+      while (!(node & 1n) && node !== 0n) [node, last] = [node >> 1n, last >> 1n];
+    } else {
+      hash = await nodeHash(hash, sibling);
+    }
+    [node, last] = [node >> 1n, last >> 1n];
+  }
+  return last === 0n && sameBytes(oldHash, old.root) && sameBytes(hash, tree.root);
+}

@@ -1,7 +1,7 @@
 // A proof file: one receipt, and its place in a log (L7, L8).
 
 import { fromBase64, fromUtf8 } from "./bytes.js";
-import { openCheckpoint } from "./checkpoint.js";
+import { openCheckpoint, tidy } from "./checkpoint.js";
 import { canonical, parse } from "./json.js";
 import { LONGEST_PROOF, isIncluded, readHash, readSize } from "./merkle.js";
 import { fromJson, stray } from "./record.js";
@@ -36,7 +36,7 @@ export async function readProofFile(bytes, { trust, partial }) {
 
 /** @param {string} text */
 function parseLayout(text) {
-  const lines = text.replaceAll("\r\n", "\n").split("\n");
+  const lines = tidy(text).split("\n");
   const gap = lines.indexOf("");
   if (gap < 3 || gap === lines.length - 1 || lines[0] !== "c2sp.org/tlog-proof@v1") return null;
   const entry = lines[1].startsWith("extra ") ? fromBase64(lines[1].slice("extra ".length)) : null;

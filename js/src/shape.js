@@ -10,8 +10,8 @@ import { isObject, parse } from "./json.js";
 /** @param {string} what @param {(value: any) => boolean} test @returns {Shape} */
 export const is = (what, test) => (value, place) => (test(value) ? null : `${place} is not ${what}`);
 
-/** @param {unknown} value @returns {value is string} */
-export const isName = (value) => typeof value === "string" && value !== "";
+/** R6 allows no unpaired surrogate in a string. @param {unknown} value @returns {value is string} */
+export const isName = (value) => typeof value === "string" && value !== "" && value.isWellFormed();
 
 /** @param {string} what @param {RegExp} pattern */
 export const matching = (what, pattern) => is(what, (value) => typeof value === "string" && pattern.test(value));
