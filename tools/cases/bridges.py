@@ -18,7 +18,7 @@ from tools.kit.foreign import (
 )
 from tools.kit.keys import b64u, cast
 from tools.kit.logs import lines
-from tools.kit.receipts import at, canonical, header_for, passed, written
+from tools.kit.receipts import at, canonical, claim, header_for, passed, written
 
 ACCEPT = "--accept-unsigned"
 BUILD = (None, artifact("build"))
@@ -154,6 +154,16 @@ def _harnesses() -> Iterator[Case]:
         states,
         flags=ACCEPT,
     )
+    yield case(
+        "stated-claim-is-not-implied",
+        "V10",
+        "A claim is implied only if no record of its task states one.",
+        {"a.log": runs["a.log"], "receipts.jsonl": [claim(run="model", task="shop/a")]},
+        0,
+        {tasks[0]: "confirmed"},
+        flags=ACCEPT,
+        details={"summary": {"claims": 1, "implied_claims": 0}},
+    )
 
 
 def _signed() -> Iterator[Case]:
@@ -221,6 +231,12 @@ def _signed() -> Iterator[Case]:
     for name, pins, limit, code in (
         ("revoked", "A revoked key is revoked in every format.", {"revoked": True}, "revoked_key"),
         ("other-target", "The entry's targets apply.", {"targets": ["https://other.example/"]}, "target_not_allowed"),
+        (
+            "no-time-after-a-start",
+            "A record with no time is not after a key's not_before.",
+            {"not_before": at(0)},
+            "outside_validity",
+        ),
         (
             "no-time",
             "A record with no time is not inside a span of validity.",
@@ -311,7 +327,7 @@ def _signed() -> Iterator[Case]:
         "confirmed",
         "format_note",
         paths=["chain.jsonl", "../honest.jsonl"],
-        flags="--require claims",
+        flags="--require authentic",
     )
     kid = b64u(sha256(canonical(P256_KEY)).digest())
     yield case(

@@ -245,6 +245,15 @@ def _signers() -> Iterator[Case]:
         SIGNED + signature_line(TEXT, NORTH, NORTH),
         trust=trusting(log_entry(cosigners=[verifier_key(NORTH, NORTH)])),
     )
+    signers = (f"log-{number}" for number in range(3, 10_000))
+    plus = next(name for name in signers if keys.pem(name).count("+") > 1 and verifier_key(signer=name).count("+") > 2)
+    yield opened(
+        "log-key-with-plus-signs",
+        "T2 L2",
+        "Base64 may hold plus signs, in a verifier key and in PEM.",
+        note(TEXT, signer=plus),
+        trust=trusting(log_entry(key=verifier_key(signer=plus)), log_entry(SECOND, key=keys.pem(plus))),
+    )
 
 
 def _settings() -> Iterator[Case]:
@@ -267,6 +276,12 @@ def _settings() -> Iterator[Case]:
         ("key-of-a-cosigner", "A log's key is not of type 4.", log_entry(key=verifier_key(kind=COSIGNER_KEY))),
         ("key-of-an-unknown-type", "A type that is not supported is an error.", log_entry(key=verifier_key(kind=99))),
         ("key-with-a-wrong-id", "A verifier key's id is checked.", log_entry(key=f"{name}+{key_id[::-1]}+{material}")),
+        (
+            "key-with-a-space",
+            "A verifier key's name has no space.",
+            log_entry(cosigners=[cosigner_key("north example")]),
+        ),
+        ("cosigner-is-a-did", "A cosigner is given as a verifier key.", log_entry(cosigners=[keys.did(NORTH)])),
         ("key-is-weak", "A log's key is checked like an issuer's.", log_entry(key=curve.IDENTITY.hex())),
         ("origin-names-no-key", "An origin with a space cannot name its key.", log_entry("an older log")),
     ):

@@ -340,11 +340,10 @@ def _unsigned() -> Iterator[Case]:
         "no-keys",
         "X3",
         "Signed evidence with no keys at all could not be checked, and no file is picked up unasked.",
-        {},
+        [claim().unsigned(), GOOD],
         2,
         "claimed",
         "no_keys unknown_key",
         trust=NO_TRUST,
-        paths=HONEST,
         files={"trust.json": cast()},
     )
