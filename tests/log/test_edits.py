@@ -18,6 +18,7 @@ from tests.log.support import (
     reopen,
     restore,
     rewrite,
+    root,
     run_bundle,
     seal,
     trusting,
@@ -177,22 +178,42 @@ def test_no_index_can_hide_a_failure_from_the_seal(log, store, sql):
 
 
 @pytest.mark.usefixtures("small_blocks")
-def test_a_block_cannot_pose_as_another_and_one_without_the_run_is_not_read(log, store):
+@pytest.mark.parametrize("false_seal", [[], [seal([PASS])]], ids=["to the sealer", "to the signer"])
+def test_the_block_with_the_failure_cannot_pose_as_another(log, store, false_seal):
     others = passes(11, "run-2")
-    log.append([PASS, *others[:4], FAILURE, *others[4:]])
+    entries = [PASS, *others[:4], FAILURE, *others[4:]]
+    log.append(entries)
     exported(log, "run-2")
-    honest = backup(store)
-    edit(
-        store, "UPDATE log_blocks SET (runs, signature) = (SELECT runs, signature FROM log_blocks WHERE position = 11)"
-    )
-    edit(
-        store, "UPDATE log_entries SET hashes = (SELECT hashes FROM log_entries WHERE position = 11) WHERE position = 7"
-    )
-    with rejected("bundle_mismatch"):
-        log.export("run-1")
-    restore(store, honest)
-    edit(store, "UPDATE log_entries SET entry = hashes WHERE position = 9")
-    assert exported(log, "run-1").count(b"\n") == 4
+    rewrite(store, [*entries, seal(others, "run-2"), *false_seal])
+    tables = backup(store)
+    own, borrowed = (tables["log_entries"][position][2] for position in (7, 11))
+    edit(store, "UPDATE log_entries SET hashes = ? WHERE position = 7", own[:64] + borrowed[64:96] + own[96:])
+    edit(store, "UPDATE log_blocks SET signature = ?, runs = ? WHERE position = 7", *tables["log_blocks"][2][1:])
+    with rejected("bundle_mismatch", "no longer give the root"):
+        log.checkpoint() if false_seal else log.export("run-1")
+    assert backup(store)["log_head"] == tables["log_head"]
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_block_without_the_run_is_not_read(log, store):
+    log.append([PASS, *passes(11, "run-2")])
+    bundle = exported(log, "run-1")
+    edit(store, "UPDATE log_entries SET entry = hashes WHERE position = 6")
+    assert exported(log, "run-1") == bundle
+
+
+def test_the_stored_root_is_neither_signed_nor_exported_over_other_entries(log, store):
+    log.append([PASS, FAILURE])
+    edit(store, "UPDATE log_head SET root = ?", root([PASS.to_json(), seal([PASS])]))
+    with rejected("bundle_mismatch", "no longer give the root"):
+        log.checkpoint()
+    rewrite(store, SIX)
+    log.checkpoint()
+    head = backup(store)["log_head"]
+    rewrite(store, SIX[::-1])
+    restore(store, {"log_head": head})
+    with rejected("bundle_mismatch", "no longer give the root"):
+        exported(log)
 
 
 def test_a_rival_checkpoint_signed_during_the_audit_is_heeded(log, store, monkeypatch):
