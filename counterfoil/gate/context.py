@@ -23,7 +23,7 @@ from counterfoil.schema.times import format_timestamp
 from counterfoil.verify.contract import Obligation
 from counterfoil.verify.verdict import State
 
-_SECRET = re.compile(r"pass(word|phrase|wd)|secret|token|credential|(api|private|access).?key|authorization", re.I)
+SECRET_NAME = re.compile(r"pass(word|phrase|wd)|secret|token|credential|(api|private|access).?key|authorization", re.I)
 _HIDDEN = "[hidden]"
 
 
@@ -211,13 +211,13 @@ def _hidden(item: Item) -> Item:
 
 def _masked(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _HIDDEN if _SECRET.search(name) else _masked(member) for name, member in value.items()}
+        return {name: _HIDDEN if SECRET_NAME.search(name) else _masked(member) for name, member in value.items()}
     return [_masked(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def _without_secrets(why: str) -> str:
     """A reason quotes effects as name=value or "name":value. Cut it at the first name that looks secret."""
-    found = re.search(rf'(?:{_SECRET.pattern})[\w-]*(=|":)', why, re.I)
+    found = re.search(rf'(?:{SECRET_NAME.pattern})[\w-]*(=|":)', why, re.I)
     return f"{why[: found.end()]}{_HIDDEN}" if found else why
 
 

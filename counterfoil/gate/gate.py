@@ -112,6 +112,7 @@ class Gate:
         *,
         task_id: Computed,
         action: str | None = None,
+        params: Sequence[str] | None = None,
         key: Computed | None = None,
         confirm: Callback | None = None,
         idempotent: bool = False,
@@ -119,11 +120,12 @@ class Gate:
     ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         """Decorate `function(attempt, ...)`, plain or async, so that calling it without the attempt is `run`.
 
-        The effect is `action`, by default the function's name, with the arguments as its params.
+        The effect is `action`, by default the function's name, with the arguments that `params` lists:
+        by default all, unless one is named like a secret.
         `task_id` and `key` may be functions of those arguments.
         """
         options = {"confirm": confirm, "idempotent": idempotent, "timeout": timeout}
-        return lambda function: guarded(self, function, task_id, action, key, **options)
+        return lambda function: guarded(self, function, task_id, action, key, params, **options)
 
     def claim(self, task_id: str, text: str | None = None, *, refs: Refs = None) -> Completion:
         """Record the agent's word that a task is done, and say whether it is, or what is missing."""

@@ -2,9 +2,10 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from counterfoil.gate.context import SECRET_NAME
 from counterfoil.schema.effect import Effect
 from counterfoil.schema.receipt import Attempt
 
@@ -20,6 +21,7 @@ def guarded(
     task_id: Computed,
     action: str | None,
     key: Computed | None,
+    named: Sequence[str] | None,
     **options: Any,
 ) -> Callable[..., Any]:
     whole = inspect.signature(function)
@@ -28,6 +30,12 @@ def guarded(
     if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
         raise TypeError(f"{function.__name__} must take the attempt as its first argument")
     outer = whole.replace(parameters=parameters[1:])
+    if named is None:
+        _require_no_secret(function, outer.parameters)
+    elif isinstance(named, str) or (
+        not set(named) <= outer.parameters.keys() and all(p.kind is not p.VAR_KEYWORD for p in parameters)
+    ):
+        raise TypeError(f"params must list arguments of {function.__name__}, which has {', '.join(outer.parameters)}")
 
     def wish(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         bound = outer.bind(*args, **kwargs)
@@ -36,6 +44,10 @@ def guarded(
         for parameter in parameters:
             if parameter.kind is parameter.VAR_KEYWORD:
                 params.update(params.pop(parameter.name))
+        if named is None:
+            _require_no_secret(function, params)
+        else:
+            params = {name: value for name, value in params.items() if name in named}
         return {
             "task_id": task_id(*args, **kwargs) if callable(task_id) else task_id,
             "key": key(*args, **kwargs) if callable(key) else key,
@@ -58,3 +70,11 @@ def guarded(
     wrapper.__annotations__ = {name: hint for name, hint in function.__annotations__.items() if name != first.name}
     result: Callable[..., Any] = wrapper
     return result
+
+
+def _require_no_secret(function: Callable[..., Any], names: Iterable[str]) -> None:
+    """A secret would be signed into every export, and rotating it would make an old operation look new."""
+    if secret := next(filter(SECRET_NAME.search, names), None):
+        raise TypeError(
+            f"the argument {secret!r} of {function.__name__} looks like a secret; list the others in params="
+        )

@@ -108,3 +108,19 @@ def test_the_decorator_keeps_a_function_async(start, shop):
     assert asyncio.run(send("A-1", "12.50")).key == "A-1" and shop.effects == [REFUND]
     with pytest.raises(TypeError, match="first argument"):
         gate.guard(task_id="t")(lambda: None)
+
+
+def test_the_decorator_never_signs_a_secret(start, shop):
+    gate = start()
+
+    def refund(attempt, order, amount, api_key="first"):
+        return shop.do(attempt)
+
+    for settings, cause in (({}, "'api_key' of refund looks like a secret"), ({"params": ["ordr"]}, "must list")):
+        with pytest.raises(TypeError, match=cause):
+            gate.guard(task_id="t", **settings)(refund)
+    with pytest.raises(TypeError, match="'password'"):
+        gate.guard(task_id="t")(lambda attempt, **more: None)(password="x")
+    guarded = gate.guard(task_id="t", params=["order", "amount"])(refund)
+    assert guarded("A-1", "12.50") == guarded("A-1", "12.50", api_key="rotated")
+    assert shop.effects == [REFUND]
