@@ -330,3 +330,12 @@ def test_a_value_of_the_wrong_type_is_no_crash(tmp_path, column, value):
     edit(path, "UPDATE log_{} SET {} = ?".format(*column.split(".")), value)
     with pytest.raises(Rejected), Log(path) as log:
         exported(log)
+
+
+def test_an_entry_outside_the_tree_is_not_acknowledged(log, store):
+    log.append(PASS)
+    only_the_pass = root([PASS.to_json()])
+    log.append(FAILURE)
+    edit(store, "UPDATE log_head SET size = 1, root = ?", only_the_pass)
+    with rejected("bundle_mismatch"):
+        log.append(FAILURE)

@@ -114,6 +114,8 @@ def find(tree: Tree, ids: Iterable[str]) -> dict[str, tuple[int, bytes]]:
     wanted = set(ids)
     rows = tree.rows(f"SELECT position, entry FROM log_entries WHERE tag IN {listed(map(_tag, wanted))}")
     found = {receipt_at(tree, position, entry).id: (position, blob(entry)) for position, entry in rows}
+    if found and (last := max(position for position, _ in found.values())) >= (size := tree.head().size):
+        raise tree.damaged(f"it has an entry {last}, but its tree ends at {size}")  # no bundle would hold that one
     return {receipt_id: place for receipt_id, place in found.items() if receipt_id in wanted}
 
 
