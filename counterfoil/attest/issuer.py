@@ -41,8 +41,9 @@ class Details(TypedDict, total=False):
 
 _OPTIONAL = {
     "key": "idempotency_key",
-    **{name: name for name in ("reason", "evidence_digest", "agent_id", "task_hash")},
+    **{name: name for name in ("claim", "reason", "evidence_type", "evidence_digest", "agent_id", "task_hash")},
 }
+_PLACED = frozenset({"run_id", "task_id", "target", "prior"})
 _EVIDENCE_TYPES = {TESTIMONY: "statement", "evaluator": "score"}
 
 
@@ -121,32 +122,33 @@ class Issuer:
     def _issue(
         self, kind: type[R], stage: Stage, source: Source, details: Details, attempt: Attempt | None = None
     ) -> R:
-        given: dict[str, Any] = {name: value for name, value in details.items() if value is not None}
-        if "run_id" not in given or "task_id" not in given:
+        run_id, task_id, target = details.get("run_id"), details.get("task_id"), details.get("target")
+        if run_id is None or task_id is None:
             raise TypeError("a receipt needs run_id and task_id, or an attempt to answer")
-        if "target" not in given and source != TESTIMONY:
+        if target is None and source != TESTIMONY:
             raise TypeError(f"a receipt from {source} needs a target: what can be looked up later")
-        transition = {"run_id": given.pop("run_id"), "to": stage}
+        transition = {"run_id": run_id, "to": stage}
         if attempt is not None:
             transition["from"] = "attempted"
-        if "prior" in given:
-            transition["prior"] = given.pop("prior")
-        task_id = given.pop("task_id")
-        body = {
+        if (prior := details.get("prior")) is not None:
+            transition["prior"] = prior
+        body: dict[str, Any] = {
             "profile": PROFILE,
-            "claim": given.pop("claim", f"{task_id}: {stage}"),
+            "claim": f"{task_id}: {stage}",
             "task_id": task_id,
-            "evidence_type": given.pop("evidence_type", _EVIDENCE_TYPES.get(source, "persisted_record")),
+            "evidence_type": _EVIDENCE_TYPES.get(source, "persisted_record"),
             "proof_source": source,
-            "target_reference": given.pop("target", None),
+            "target_reference": target,
             "validation_result": RESULTS[stage][0],
             "issuer": self.name,
             "transition": transition,
         }
         if source == TESTIMONY:
             body["agent_id"] = self.name
-        for name, value in given.items():
-            body.update([_member(name, value)])
+        for name, value in details.items():
+            if name not in _PLACED and value is not None:
+                member, written = _member(name, value)
+                body[member] = written
         return self._sign(kind, body)
 
     def _sign(self, kind: type[R], body: dict[str, Any]) -> R:
