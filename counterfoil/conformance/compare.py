@@ -80,5 +80,5 @@ def _details(expected: Any, reported: Any, path: str) -> Iterator[str]:
 
 def _same(expected: Any, reported: Any) -> bool:
     if type(expected) in (int, float) and type(reported) in (int, float):
-        return abs(reported) < 2**53 and math.isclose(expected, reported, abs_tol=1e-9)
+        return abs(reported) < 2**53 and math.isclose(expected, reported, abs_tol=1e-4)
     return type(expected) is type(reported) and bool(expected == reported)

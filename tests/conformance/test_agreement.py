@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -14,24 +13,19 @@ from tests.conformance.support import CASES, VECTORS
 from tests.support import ROOT, cli
 from tools import histories, ours
 
-MODULE = ROOT / "js/cli.js"
 SEEDS, HISTORIES_EACH = range(4), 500
 
-pytestmark = pytest.mark.skipif(not (shutil.which("node") and MODULE.exists()), reason="it needs node and js/cli.js")
+pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
 
 
 def disagreements(folder, cases):
-    done = subprocess.run(
-        ["node", Path(__file__).with_name("answers.mjs"), MODULE],
-        input=json.dumps([{"folder": str(folder / case.name), "args": case.args} for case in cases]).encode(),
-        capture_output=True,
-        timeout=1800,
-    )
+    jobs = "".join(json.dumps({"cwd": str(folder / case.name), "args": case.args}) + "\n" for case in cases)
+    done = subprocess.run(["node", ROOT / "js/tools/batch.js"], input=jobs.encode(), capture_output=True, timeout=1800)
     assert done.returncode == 0, done.stderr.decode()
     found = {}
     for case, answer in zip(cases, map(json.loads, done.stdout.splitlines()), strict=True):
         output = b"" if answer["report"] is None else json.dumps(answer["report"]).encode()
-        if problems := differences(case, answer["exit"], output):
+        if problems := differences(case, answer["exit"], output, details=True):
             found[case.name] = problems
     return found
 
@@ -42,7 +36,7 @@ def test_it_passes_the_vectors_up_to_contract():
 
 def test_it_speaks_the_runners_protocol():
     patterns = ["--case=*/scenario-*", "--case=core/trust-empty"]
-    result = cli("conformance", "--level", "contract", *patterns, "--", "node", MODULE)
+    result = cli("conformance", "--level", "contract", *patterns, "--", "node", ROOT / "js/cli.js", "verify")
     assert result.exit_code == 0, result.stdout
 
 

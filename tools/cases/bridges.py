@@ -341,3 +341,13 @@ def _signed() -> Iterator[Case]:
         trust={"issuer": [{"name": "shop", "key_file": "shop.pub", "sources": ["target_system"]}]},
         files={"shop.pub": P256_KEY},
     )
+    provenance = dsse(statement("build", predicate_type="https://slsa.dev/provenance/v1"), "judge")
+    yield envelope(
+        "of-no-task-is-authentic",
+        "B3 X3",
+        "With nothing selected, --require authentic needs no task.",
+        provenance,
+        0,
+        None,
+        flags="--require authentic",
+    )

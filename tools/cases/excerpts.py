@@ -178,6 +178,11 @@ def _proofs() -> Iterator[Case]:
         details={"logs": [{"origin": ORIGIN, "size": 7, "covers": "receipt"}]},
     )
     yield proof("in-a-tree-of-one", "In a tree of one entry the proof is empty.", ONE.proof_file(0))
+    yield proof(
+        "with-stray-spaces",
+        "Spaces after a line, and blank lines around the whole, are dropped.",
+        b"\n" + good.replace(b"\n", b" \n") + b"\n",
+    )
     yield proof("with-crlf", "CRLF is read as LF.", good.replace(b"\n", b"\r\n"))
     yield proof(
         "needs-partial",

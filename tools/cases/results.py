@@ -93,6 +93,19 @@ def _requirements() -> Iterator[Case]:
         flags=f"{authentic} --accept-unsigned",
     )
 
+    for name, pins, flags, exit, states in (
+        ("task", "With --task, a task that is there may have any state.", "--task refund", 0, "failed"),
+        (
+            "missing-task",
+            "With --task, a missing task fails --require authentic.",
+            "--task refund --task mail",
+            1,
+            {"refund": "failed", (None, "mail"): "missing"},
+        ),
+        ("empty-run", "With --run, --require authentic needs a task.", "--run run-2", 1, {}),
+    ):
+        yield case(f"require-authentic-{name}", "X1 X3", pins, [failed()], exit, states, flags=f"{authentic} {flags}")
+
     def quarter(name: str, pins: str, exit: int, most: str, liar: dict[str, str], honest: dict[str, str]) -> Case:
         return table(
             name,
