@@ -140,7 +140,7 @@ def _git(remote: str, branch: str, commit: str, repo: Path | None, **flags: Any)
 
 @_subcommand("function", click.argument("name", metavar="MODULE:NAME"), _PARAMS, *_EXPECTING, *_SIGNING, *_LOOKING)
 def _function(name: str, **flags: Any) -> None:
-    """A Python function of yours finds the expected values at --target.
+    """Your Python function finds the expected values at --target.
 
     It takes a dict of params, and returns a dict of what it saw, or None. MODULE is imported from
     PYTHONPATH, never from the current folder unasked, since the agent may write there.

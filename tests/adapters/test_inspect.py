@@ -75,7 +75,7 @@ def test_an_honest_run_passes_and_its_log_verifies(world):
     log = run(world, ARGUMENTS, "Refunded.")
     assert metrics(log) == (1, 0)
     assert [result.text for result in results(log)] == ["ok"]
-    assert verify(Path(log.location), at=None, task_id="refund").ok
+    assert verify(Path(log.location), at=None).ok
 
 
 def test_a_tool_that_does_nothing_is_caught(world):
@@ -83,7 +83,7 @@ def test_a_tool_that_does_nothing_is_caught(world):
     log = run(world, ARGUMENTS, "Refunded.")
     assert metrics(log) == (0, 1)
     assert results(log)[0].error.message.startswith("Not confirmed")
-    assert verify(Path(log.location), at=None, task_id="refund").exit_code == 1
+    assert verify(Path(log.location), at=None).exit_code == 1
 
 
 def test_a_repeated_call_acts_once(world):
