@@ -62,9 +62,13 @@ function exitStatus(findings, met) {
  * @param {Task[]} tasks @param {File[]} files @param {(number | null)[]} rates The overall rate, then each agent's.
  * @param {Settings} settings
  */
-function isMet(tasks, files, rates, { require, maxFalseCompletion: most }) {
+function isMet(tasks, files, rates, { require, maxFalseCompletion: most, runId, taskIds }) {
   if (most !== null) return rates[0] !== null && rates.every((rate) => rate === null || rate <= most);
-  if (require === "authentic") return files.every((file) => authenticityOf(file) === "valid");
+  if (require === "authentic") {
+    const selects = runId !== null || taskIds.length > 0;
+    const found = tasks.length > 0 && tasks.every(({ state }) => state !== "missing");
+    return files.every((file) => authenticityOf(file) === "valid") && (found || !selects);
+  }
   const needed = require === "claims" ? tasks.filter(({ claimed, expected }) => claimed || expected) : tasks;
   const disputed = tasks.some(({ state }) => state === "disputed");
   return needed.length > 0 && needed.every(({ state }) => state === "confirmed") && !disputed;

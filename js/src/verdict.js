@@ -30,7 +30,7 @@ const NO_TERMS = { support: "none", obligations: [], ordered: [] };
 /**
  * @param {Copy[]} records After R14, so that none has an accepted copy beside it.
  * @param {Terms | undefined} listed What the contract asks of this task.
- * @param {boolean} unlisted The contract lists tasks, and not this one (C2).
+ * @param {boolean} unlisted There is a contract, and it does not list this task (C2).
  * @returns {Verdict}
  */
 export function judge(records, listed, unlisted) {

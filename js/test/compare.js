@@ -40,7 +40,7 @@ function unlike(wanted, got, place) {
   if (wanted && got && typeof wanted === "object" && (!Array.isArray(wanted) || wanted.length === got.length)) {
     return Object.keys(wanted).flatMap((name) => unlike(wanted[name], got[name], `${place}.${name}`));
   }
-  // The vectors give an interval to four places.
+  // The tolerance of docs/implementers.md.
   const near = typeof wanted === "number" && typeof got === "number" && Math.abs(wanted - got) < 1e-4;
   return wanted === got || near ? [] : [`${place} is ${JSON.stringify(got)}, not ${JSON.stringify(wanted)}`];
 }

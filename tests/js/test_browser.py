@@ -15,12 +15,17 @@ RUN_CASES = """async (paths) => {
 }"""
 
 
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *_: object) -> None:
+        """A line for each file would bury a failure."""
+
+
 @pytest.fixture
 def site(root: Path, tmp_path: Path) -> Iterator[str]:
     """Browsers offer WebCrypto only in a secure context, and loopback is one."""
     for name in ("js", "vectors"):
         (tmp_path / name).symlink_to(root / name)
-    handler = partial(SimpleHTTPRequestHandler, directory=str(tmp_path))
+    handler = partial(QuietHandler, directory=str(tmp_path))
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/"
