@@ -1,6 +1,5 @@
 """Running the service under uvicorn."""
 
-import gc
 import os
 import socket
 import tempfile
@@ -16,8 +15,6 @@ from counterfoil.service.app import build
 from counterfoil.service.limits import Limits
 
 _BACKLOG = 2048
-# At the usual 700, the collector keeps walking the requests in hand, which are about to be freed anyway.
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _SETTINGS_VARIABLE = "_COUNTERFOIL_SERVE"
 
 
@@ -28,7 +25,6 @@ class Settings(Struct, frozen=True):
 
     def app(self) -> FastAPI:
         """Unlike `create_app` this takes a broken trust file, since a process may be replaced at any moment."""
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         return build(self.trust, self.token, self.limits)
 
 
