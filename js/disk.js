@@ -29,7 +29,8 @@ export function disk(folder) {
       if (seen.has(real)) return [];
       seen.add(real);
       const found = [];
-      for (const child of (await readdir(path)).sort()) found.push(await walk(join(name, child), true, seen));
+      const children = (await readdir(path)).filter((child) => child !== ".git").sort(); // X2
+      for (const child of children) found.push(await walk(join(name, child), true, seen));
       return found.flat();
     } catch (error) {
       return [{ name, bytes: null, error: /** @type {Error} */ (error).message }];

@@ -6,8 +6,8 @@ import { digest } from "./crypto.js";
 import { canonical, survey } from "./json.js";
 import { fromLine } from "./lines.js";
 import { LONGEST_PROOF, isIncluded, leafHash, readHash, rootOf } from "./merkle.js";
-import { fromToken, stray } from "./record.js";
-import { count, digestText, listOf, name, object, oneOf, string } from "./shape.js";
+import { stray } from "./record.js";
+import { anyObject, count, digestText, listOf, name, object, oneOf, string } from "./shape.js";
 
 /** @import { Bytes } from "./bytes.js" */
 /** @import { Checkpoint } from "./checkpoint.js" */
@@ -31,7 +31,7 @@ const BUNDLE_PROFILE = "counterfoil-bundle/1";
 const SEAL_PROFILE = "counterfoil-seal/1";
 const FIRST_LINE = object({ profile: oneOf([BUNDLE_PROFILE]), checkpoint: string }, { run_id: name });
 const SEAL = object({ profile: string, run_id: name, count, digest: digestText });
-const RUN_LINE = object({ index: count, proof: listOf(string), entry: () => null });
+const RUN_LINE = object({ index: count, proof: listOf(string), entry: anyObject });
 
 /** @param {Parsed} first @param {Line[]} lines The later ones. @param {Reading} reading @returns {Promise<Contents>} */
 export async function readBundle(first, lines, { trust, runId, partial }) {
@@ -82,7 +82,6 @@ async function readRunLine(line) {
   if (proof.length > LONGEST_PROOF) {
     return { position, bytes: null, copy: stray(position, `its proof has over ${LONGEST_PROOF} hashes`, "too_large") };
   }
-  if (typeof entry === "string") return { position, bytes: null, copy: await fromToken(entry, position) };
   const inner = { value: entry, fault: parsed.fault, depth: survey(entry).depth };
   const found = await readEntry({ ...line, parsed: inner });
   return { ...found, proof: { index: BigInt(index), hashes: proof.map(readHash) } };

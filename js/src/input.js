@@ -6,7 +6,6 @@ import { decodeSequence } from "./cbor.js";
 import { elements, isObject, parse } from "./json.js";
 import { fromLine, splitLines } from "./lines.js";
 import { readProofFile } from "./proof-file.js";
-import { TYP } from "./receipt.js";
 import { fromCbor, fromJson, fromToken, stray } from "./record.js";
 
 /** @import { Bytes } from "./bytes.js" */
@@ -36,6 +35,7 @@ import { fromCbor, fromJson, fromToken, stray } from "./record.js";
 const format = "counterfoil";
 const PROOF_START = /^[ \t\r\n]*c2sp\.org\/tlog-proof@/;
 const JSON_START = /^[ \t\r\n]*[[{]/;
+const CBOR_MARK = /counterfoil\/|\x6atransition/; // 6a starts a text of ten bytes.
 const READ_SUFFIX = /\.(json|jsonl|ndjson|cbor|tlog-proof)$/i;
 
 /** @param {Input} input @param {Reading} reading @returns {Promise<Contents | null>} Null if it is skipped. */
@@ -55,8 +55,8 @@ export async function readInput({ name, bytes, error, inFolder }, reading) {
 
 /** @param {Bytes} bytes @returns {Promise<Contents | null>} */
 async function readCbor(bytes) {
-  // No UTF-8 text starts as a map does. The name is sought in the bytes, since a damaged item has no value.
-  if (bytes[0] >> 5 !== 5 || !roughly(bytes).includes("counterfoil/")) return null;
+  // No UTF-8 text starts as a map does. The mark is sought in the bytes, since a damaged item has no value.
+  if (bytes[0] >> 5 !== 5 || !CBOR_MARK.test(roughly(bytes))) return null;
   return { format, copies: await Promise.all(decodeSequence(bytes).map((item, i) => fromCbor(item, i + 1))) };
 }
 
@@ -88,13 +88,14 @@ const hasProfile = (value, family) => typeof value?.profile === "string" && valu
 
 /** Generous, since a damaged failure that was skipped would no longer taint its task. @param {unknown} value */
 const isMeantAsReceipt = (value) =>
-  isObject(value) && (hasProfile(value, "counterfoil/") || ("task_id" in value && "transition" in value));
+  isObject(value) &&
+  (hasProfile(value, "counterfoil/") || ("transition" in value && ("task_id" in value || "proof_source" in value)));
 
 /** @param {unknown} text */
 function isMeantAsToken(text) {
   if (typeof text !== "string" || !text.includes(".")) return false;
-  const [header, payload] = text.split(".", 2).map((part) => parse(fromB64u(part) ?? "")?.value);
-  return header?.typ === TYP || isMeantAsReceipt(payload);
+  const [header, payload] = text.split(".", 2).map((part) => roughly(fromB64u(part) ?? new Uint8Array()));
+  return header.includes("counterfoil") || payload.includes('"counterfoil/');
 }
 
 /** As text, with whatever is not UTF-8 replaced. Only for telling formats apart. @param {Bytes} bytes */

@@ -9,7 +9,6 @@ import { parseTimestamp } from "./time.js";
 /** @typedef {{header: string, kid: string, bytes: Bytes}} Signature */
 
 export const PROFILE = "counterfoil/1";
-export const TYP = "counterfoil+jws";
 export const TESTIMONY = "agent_self_reported";
 export const CONFIRMING = ["target_system", "durable_record", "evaluator", "witness"];
 
@@ -44,7 +43,7 @@ const RECEIPT = object(
   },
 );
 
-const HEADER = object({ alg: oneOf(["EdDSA", "Ed25519"]), typ: oneOf([TYP]), kid: name });
+const HEADER = object({ alg: oneOf(["EdDSA", "Ed25519"]), typ: oneOf(["counterfoil+jws"]), kid: name });
 
 /** How a value breaks R1 to R5, or null. @param {any} value */
 export function receiptFault(value) {
