@@ -44,6 +44,8 @@ class Action:
             raise TypeError(f"params is a list of names, such as [{self.params!r}]")
         if isinstance(self.confirm, Observer) and self.confirm.action != self.name:
             raise ValueError(f"the observer could never confirm this action; give it action={self.name!r}")
+        if isinstance(self.confirm, Observer) and self.confirm.settle is not None and self.idempotent:
+            raise ValueError("an attempt that may be sent again never settles; leave out `settle` or `idempotent`")
 
 
 def by_tool(actions: Iterable[Action]) -> dict[str, Action]:
@@ -65,12 +67,9 @@ def effect_of(action: Action, arguments: object, schema: Mapping[str, Any] | Non
     """
     if not isinstance(arguments, Mapping):
         raise BadArguments("the arguments are not a JSON object")
-    if schema is not None:
-        _require_fit(arguments, schema)
-        described = schema.get("properties", {}).items()
-        arguments = {n: p["default"] for n, p in described if isinstance(p, dict) and "default" in p} | dict(arguments)
+    given = arguments if schema is None else _as_the_tool_reads(dict(arguments), schema)
     try:
-        params = action.params(arguments) if callable(action.params) else {n: arguments[n] for n in action.params}
+        params = action.params(given) if callable(action.params) else {n: given[n] for n in action.params}
         return Effect(action.name, params)
     except KeyError as error:
         raise BadArguments(f"the argument {error} is missing") from None
@@ -78,11 +77,11 @@ def effect_of(action: Action, arguments: object, schema: Mapping[str, Any] | Non
         raise BadArguments(error.message) from None
 
 
-def awaitable_confirm(action: Action) -> Callable[[Attempt], Awaitable[object]] | None:
+def awaitable_confirm(action: Action, sent_at: str | None = None) -> Callable[[Attempt], Awaitable[object]] | None:
     """`confirm` in a form that does not block an event loop."""
     confirm = action.confirm
     if confirm is None or isinstance(confirm, Observer):
-        return confirm.acall if confirm else None
+        return partial(confirm.acall, sent_at=sent_at) if confirm else None
     return lambda attempt: off_the_loop(partial(confirm, attempt))
 
 
@@ -92,13 +91,34 @@ async def off_the_loop(function: Callable[[], object]) -> object:
     return await answer if inspect.isawaitable(answer) else answer
 
 
-def _require_fit(arguments: Arguments, schema: Mapping[str, Any]) -> None:
+def _as_the_tool_reads(arguments: dict[str, Any], schema: Mapping[str, Any]) -> Any:
+    """Arguments that fit the schema, with its defaults filled in at every depth."""
     from jsonschema import Draft202012Validator
     from referencing import Registry
     from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    validator = Draft202012Validator(schema, registry=Registry())
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+
+    def filled(value: Any, part: Any) -> Any:
+        if not isinstance(part, Mapping) or not isinstance(value, dict | list):
+            return value
+        choices = (*part.get("anyOf", ()), *part.get("oneOf", ()))
+        chosen = [choice for choice in choices if validator.evolve(schema=choice).is_valid(value)][:1]
+        referred = [resolver.lookup(part["$ref"]).contents] if "$ref" in part else []
+        for further in (*referred, *part.get("allOf", ()), *chosen):
+            value = filled(value, further)
+        if isinstance(value, list):
+            return [filled(item, part.get("items")) for item in value]
+        described = part.get("properties", {})
+        defaults = {name: p["default"] for name, p in described.items() if isinstance(p, dict) and "default" in p}
+        others = part.get("additionalProperties")
+        return {name: filled(member, described.get(name, others)) for name, member in (defaults | value).items()}
 
     try:
-        for error in Draft202012Validator(schema, registry=Registry()).iter_errors(dict(arguments)):
+        for error in validator.iter_errors(arguments):
             raise BadArguments(f"{error.json_path}: {error.message[:200]}")
-    except Unresolvable:
-        pass  # some frameworks drop a schema's definitions; the tool still checks its own arguments
+        return filled(arguments, schema)
+    except Unresolvable:  # some frameworks drop a schema's definitions; the tool still checks its own arguments
+        return arguments

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from counterfoil.adapters.extras import needs
-from counterfoil.adapters.guard import Guard, IsClaim, ToolCall, log, warn_of_missing_tools
+from counterfoil.adapters.guard import Guard, IsClaim, ToolCall, log_error, warn_of_missing_tools
 
 with needs("autogen"):
     from autogen_agentchat.base import TerminatedException, TerminationCondition
@@ -54,7 +54,7 @@ class GatedWorkbench(Workbench):
             )
             await call.arun(tool)
         except Exception as error:  # an exception from a workbench hangs the whole run
-            log.exception("the gate could not see the call of %r through", name)
+            log_error(f"the gate could not see the call of {name!r} through", error)
             return _text(name, f"Not confirmed: the gate raised {type(error).__name__}.", is_error=True)
         result = next(iter(call.results), None)
         if result is None or result.is_error or not call.is_confirmed:
@@ -87,7 +87,9 @@ class GatedWorkbench(Workbench):
 class ReceiptTermination(TerminationCondition):
     """Ends a team's run once the guard's task is confirmed. Combine it with a limit, using `|`.
 
-    An agent's message that `is_claim` picks out is recorded as a claim, and ends nothing.
+    An agent's message that `is_claim` picks out is recorded as a claim, and ends nothing by itself.
+    If no contract lists the task's obligations, only the agent knows whether more is to come, so
+    it then takes a claim as well.
     """
 
     def __init__(self, guard: Guard, *, is_claim: IsClaim = lambda text: "TERMINATE" in text) -> None:
@@ -103,13 +105,20 @@ class ReceiptTermination(TerminationCondition):
             raise TerminatedException("Termination condition has already been reached")
         if any(_is_from_an_agent(message) and self._is_claim(message.to_text()) for message in messages):
             completion = await self._guard.aclaim()
-        else:
+        elif self._has_obligations():
             completion = await asyncio.to_thread(self._guard.gate.status, self._guard.task_id)
+        else:
+            return None
         self._terminated = completion.done
         return StopMessage(content=completion.prompt, source="ReceiptTermination") if completion.done else None
 
     async def reset(self) -> None:
         self._terminated = False
+
+    def _has_obligations(self) -> bool:
+        contract = self._guard.gate.contract
+        listed = contract.tasks.get(self._guard.task_id) if contract else None
+        return bool(listed and listed.obligations)
 
 
 def _is_from_an_agent(message: BaseAgentEvent | BaseChatMessage) -> bool:

@@ -72,7 +72,8 @@ class ReceiptMiddleware:
             exchange.body_digest, receive = digest(bytes(body)), _starting_with(bytes(body), receive)
         before = _exchange.set(exchange)
         try:
-            return await self._app(scope, receive, functools.partial(_send, exchange, send))
+            with answering(lambda: exchange.attempt):  # around the whole exchange, so that a background task can sign
+                return await self._app(scope, receive, functools.partial(_send, exchange, send))
         finally:
             _exchange.reset(before)
 
@@ -94,27 +95,23 @@ def signed(route: Any = None, /, *, caller: Callable[[Request], str] | None = No
 
     @functools.wraps(route)
     def plain(*args: Any, **kwargs: Any) -> Any:
-        attempt, replay = _begin(caller)
-        with answering(attempt):
-            return replay or route(*args, **kwargs)
+        return _begin(caller) or route(*args, **kwargs)
 
     @functools.wraps(route)
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        attempt, replay = await run_in_threadpool(_begin, caller)
-        with answering(attempt):
-            return replay or await route(*args, **kwargs)
+        return await run_in_threadpool(_begin, caller) or await route(*args, **kwargs)
 
     return awaited if inspect.iscoroutinefunction(route) else plain
 
 
-def _begin(caller: Callable[[Request], str] | None) -> tuple[Attempt | None, Response | None]:
-    """The attempt to answer, or the response to give in place of running the route."""
+def _begin(caller: Callable[[Request], str] | None) -> Response | None:
+    """Reserve the attempt's key, or return the response to give in place of running the route."""
     exchange = _exchange.get(None)
     if exchange is None:
         raise RuntimeError("a @signed route needs app.add_middleware(ReceiptMiddleware, responder=...)")
     request = exchange.request
     if not (tokens := request.headers.getlist(ATTEMPT_HEADER)):
-        return None, None
+        return None
     asked = (caller(request) if caller else "", request.method, request.url.path, request.url.query)
     try:
         attempt = Attempt.from_token(",".join(tokens))
@@ -124,9 +121,9 @@ def _begin(caller: Callable[[Request], str] | None) -> tuple[Attempt | None, Res
     except KeyReused as error:
         raise HTTPException(422, str(error)) from None
     if earlier is not None:
-        return None, _replay(earlier)
+        return _replay(earlier)
     exchange.attempt = attempt
-    return attempt, None
+    return None
 
 
 def _replay(answer: Answer) -> Response:

@@ -16,7 +16,9 @@ from typing import Any, Generic, TypeVar
 from counterfoil.adapters.action import Action, BadArguments, awaitable_confirm, by_tool, effect_of, off_the_loop
 from counterfoil.bridge.tokens import ATTEMPT_KEY, RECEIPT_KEY, find_receipts
 from counterfoil.gate import Completion, EffectFailed, Gate, NotAdmitted, OutcomeUnknown
+from counterfoil.schema.effect import Effect
 from counterfoil.schema.receipt import Attempt, Receipt
+from counterfoil.verify.effects import describe, terms
 
 T = TypeVar("T")
 # Whether an agent's last words say that the task is done.
@@ -125,6 +127,7 @@ class ToolCall(Generic[T]):
         self._refs = {"tool_call_id": call_id} if call_id else {}
         self._attempt: Attempt | None = None
         self._receipt: Receipt | None = None
+        self._effect: Effect | None = None
         self._problem = ""
 
     def run(self, tool: Callable[[], T]) -> None:
@@ -159,10 +162,11 @@ class ToolCall(Generic[T]):
         return {key: receipt.token for key, receipt in carried.items() if receipt}
 
     def _request(self) -> dict[str, Any]:
+        self._effect = effect_of(self._action, self._arguments, self._schema)
         # The gate derives the key from the effect. A call's id will not do: a model that is asked again invents one.
         return {
             "task_id": self._guard.task_id,
-            "effect": effect_of(self._action, self._arguments, self._schema),
+            "effect": self._effect,
             "idempotent": self._action.idempotent,
             "timeout": self._action.timeout,
             "refs": self._refs,
@@ -179,7 +183,7 @@ class ToolCall(Generic[T]):
         try:
             yield
         except Exception as error:
-            log.warning("the tool of the action %r raised", self._action.name, exc_info=True)
+            log_error(f"the tool of the action {self._action.name!r} raised", error)
             self.error = error
             raise
         finally:
@@ -197,7 +201,11 @@ class ToolCall(Generic[T]):
             self._attempt = doubt.attempt
             self._problem = f"Not confirmed: {doubt}. Calling again with the same arguments checks again."
         else:
-            self.is_confirmed = True
+            # An obligation may have been met by another effect than the one that this call asks for.
+            done, asked = (e.to_json() if e else None for e in (self._receipt and self._receipt.effect, self._effect))
+            self.is_confirmed = terms(asked) <= terms(done)
+            if not self.is_confirmed:
+                self._receipt, self._problem = None, f"Not run: this step was already done, as {describe(done)}."
 
 
 def _as_text(call: ToolCall[object]) -> str:
@@ -210,6 +218,12 @@ def receipts_within(value: object) -> list[Receipt | bytes]:
     return [*(item for item in items if isinstance(item, Receipt)), *(found.raw for found in find_receipts(value, 0))]
 
 
+def log_error(what: str, error: Exception) -> None:
+    """A warning is printed by default, and an exception's words may hold a credential."""
+    log.warning("%s: %s", what, type(error).__name__)
+    log.debug("%s", what, exc_info=error)
+
+
 def warn_of_missing_tools(guard: Guard, tools: Iterable[str]) -> None:
     """A misspelt name would otherwise leave the real tool ungated, without a word."""
     if missing := sorted(guard.actions.keys() - set(tools)):
@@ -220,5 +234,5 @@ def warn_of_missing_tools(guard: Guard, tools: Iterable[str]) -> None:
 def _logged(attempt: Attempt) -> Iterator[None]:
     try:
         yield
-    except Exception:
-        log.warning("the attempt %s could not be looked up, so it stays unknown", attempt.id, exc_info=True)
+    except Exception as error:
+        log_error(f"the attempt {attempt.id} could not be looked up, so it stays unknown", error)

@@ -10,11 +10,12 @@ from typing import Any
 
 from counterfoil.adapters.action import Action, BadArguments, awaitable_confirm, by_tool, effect_of
 from counterfoil.adapters.extras import needs
-from counterfoil.adapters.guard import Guard, ToolCall, current_attempt, log
+from counterfoil.adapters.guard import Guard, ToolCall, current_attempt, log_error
 from counterfoil.adapters.responder import Answer, KeyReused, Responder, answering, replies_of
 from counterfoil.bridge.tokens import ATTEMPT_KEY, RECEIPT_KEY
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.receipt import Attempt, Receipt
+from counterfoil.schema.times import format_timestamp
 from counterfoil.verify.effects import describe, terms
 
 with needs("mcp"):
@@ -53,7 +54,7 @@ class SigningMiddleware:
         except (BadArguments, KeyReused, Rejected) as refusal:
             return _wire(f"Not run: {refusal}.", is_error=True)
         if answer is None:
-            with answering(attempt):
+            with answering(lambda: attempt):
                 result = await call_next(ctx)
             if not isinstance(result, dict):
                 result = {} if result is None else result.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -66,18 +67,18 @@ class SigningMiddleware:
 
     async def _settled(self, action: Action, answer: Answer) -> Answer:
         """Read the effect back, unless its outcome is already known."""
-        confirm = awaitable_confirm(action)
+        confirm = awaitable_confirm(action, sent_at=format_timestamp(answer.arrived))
         if confirm is None or answer.state in ("confirmed", "failed"):
             return answer
         try:
             receipt = await confirm(answer.attempt)
-        except Exception:
-            log.warning("the action %r could not be read back", action.name, exc_info=True)
+        except Exception as error:
+            log_error(f"the action {action.name!r} could not be read back", error)
             return answer
         if not isinstance(receipt, Receipt):
             return answer
         if receipt.state != "attempted":  # an "unknown" is passed on, but must not replace what the tool signs
-            await asyncio.to_thread(self._replies.settle, answer.attempt, receipt)
+            receipt = await asyncio.to_thread(self._replies.settle, answer.attempt, receipt)
         return answer._replace(receipt=receipt.token)
 
 

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import inspect
+import weakref
 from typing import Any, TypeVar
 
 from counterfoil.adapters.extras import needs
@@ -25,6 +26,8 @@ with needs("openai-agents"):
 __all__ = ["guarded"]
 
 C = TypeVar("C")
+
+_gated_invokers: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def guarded(agent: Agent[C], guard: Guard, *, is_claim: IsClaim = lambda text: True) -> Agent[C]:
@@ -64,7 +67,8 @@ def guarded(agent: Agent[C], guard: Guard, *, is_claim: IsClaim = lambda text: T
 
 
 def _gated(tool: FunctionTool, guard: Guard) -> FunctionTool:
-    if tool.name not in guard.actions:
+    _refuse_ungated_within(tool, guard)
+    if tool.name not in guard.actions or tool.on_invoke_tool in _gated_invokers:
         return tool
     tokens: dict[str, dict[str, str]] = {}
 
@@ -91,7 +95,28 @@ def _gated(tool: FunctionTool, guard: Guard) -> FunctionTool:
 
     gated = copy.copy(tool)
     gated.on_invoke_tool, gated.custom_data_extractor = invoke, custom_data
+    _gated_invokers.add(invoke)
     return gated
+
+
+def _refuse_ungated_within(tool: FunctionTool, guard: Guard) -> None:
+    """A tool made by `as_tool` is bound to its agent, so that agent cannot be swapped for a guarded copy."""
+    pending, seen = [getattr(tool, "_agent_instance", None)], set[int]()
+    while pending:
+        agent = pending.pop()
+        if isinstance(agent, Handoff):
+            agent = reference() if (reference := getattr(agent, "_agent_ref", None)) else None
+        if not isinstance(agent, Agent) or id(agent) in seen:
+            continue
+        seen.add(id(agent))
+        tools = [inner for inner in agent.tools if isinstance(inner, FunctionTool)]
+        for inner in tools:
+            if inner.name in guard.actions and inner.on_invoke_tool not in _gated_invokers:
+                raise ValueError(
+                    f"the tool {tool.name!r} runs the agent {agent.name!r}, whose {inner.name!r} is not gated; "
+                    "make it from guarded(agent, guard, is_claim=lambda text: False).as_tool(...)"
+                )
+        pending += [*(getattr(inner, "_agent_instance", None) for inner in tools), *agent.handoffs]
 
 
 def _contents(output: Any) -> object:

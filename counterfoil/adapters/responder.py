@@ -5,8 +5,10 @@ after a signed failure of the last one. A crash, an exception or a reply with no
 outcome unknown, and the key stays taken until its owner signs what happened.
 """
 
+import logging
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple, Self, Unpack
@@ -19,17 +21,17 @@ from counterfoil.schema.encoding import digest
 from counterfoil.schema.errors import CounterfoilError
 from counterfoil.schema.receipt import Attempt, Receipt
 
-# One row for each attempt that was acted on or answered. All but the last row of a key are failures.
+# One row for each attempt that was acted on or answered.
 LAYOUT = Layout(
     "replies",
     1,
     (
         "CREATE TABLE replies (key_digest TEXT NOT NULL, seq INTEGER NOT NULL, attempt TEXT NOT NULL,"
-        " request TEXT, receipt TEXT, reply BLOB, PRIMARY KEY (key_digest, seq))",
+        " arrived INTEGER NOT NULL, request TEXT, receipt TEXT, reply BLOB, PRIMARY KEY (key_digest, seq))",
     ),
 )
 
-_answering: ContextVar[Attempt | None] = ContextVar("counterfoil_answering", default=None)
+_answering: ContextVar[Callable[[], Attempt | None]] = ContextVar("counterfoil_answering", default=lambda: None)
 
 
 class KeyReused(CounterfoilError):
@@ -41,6 +43,7 @@ class Answer(NamedTuple):
 
     seq: int
     attempt: Attempt
+    arrived: int  # an instant; a resent attempt may be far older
     request: str | None
     receipt: str | None  # a token
     reply: bytes | None  # in the adapter's own encoding
@@ -68,12 +71,15 @@ class Responder:
         Inside a handler it answers the request's attempt, and does nothing if the caller sent none.
         Elsewhere, give the attempt whose outcome you have since found out.
         """
-        attempt = attempt or _answering.get()
+        attempt = attempt or _answering.get()()
         return None if attempt is None else self._replies.settle(attempt, self._issuer.confirm(attempt, **details))
 
     def fail(self, attempt: Attempt | None = None, /, **details: Unpack[Details]) -> Receipt | None:
-        """Sign that nothing happened at `target`, and never will for this attempt. A new attempt may then act."""
-        attempt = attempt or _answering.get()
+        """Sign that nothing happened at `target`, and never will for this attempt. A new attempt may then act.
+
+        A key that has a pass keeps it, and that pass is returned: a later error does not undo the effect.
+        """
+        attempt = attempt or _answering.get()()
         return None if attempt is None else self._replies.settle(attempt, self._issuer.fail(attempt, **details))
 
     def close(self) -> None:
@@ -93,8 +99,8 @@ def replies_of(responder: Responder) -> "Replies":
 
 
 @contextmanager
-def answering(attempt: Attempt | None) -> Iterator[None]:
-    """While a handler runs, this is the attempt that `confirm` and `fail` answer."""
+def answering(attempt: Callable[[], Attempt | None]) -> Iterator[None]:
+    """While a request is served, this gives the attempt that `confirm` and `fail` answer."""
     before = _answering.set(attempt)
     try:
         yield
@@ -103,7 +109,7 @@ def answering(attempt: Attempt | None) -> Iterator[None]:
 
 
 class Replies:
-    """The rows. Each change is one statement, so two writers are told apart by the primary key alone."""
+    """The rows. Each change is one statement, which does nothing if another writer got there first."""
 
     def __init__(self, store: str | os.PathLike[str]) -> None:
         self._database = Database(store, LAYOUT, create=True)
@@ -114,10 +120,10 @@ class Replies:
         while True:
             answers = self._answers(attempt)
             is_new = all(answer.attempt.id != attempt.id for answer in answers)
-            if answers and not (is_new and answers[-1].state == "failed"):
-                if answers[-1].request not in (None, asked):
+            if answers and ((latest := _deciding(answers)).state != "failed" or not is_new):
+                if latest.request not in (None, asked):
                     raise KeyReused(f"the key {attempt.key!r} was first used for another request")
-                return answers[-1]
+                return latest
             if self._add(attempt, len(answers), asked, None):
                 return None
 
@@ -125,16 +131,20 @@ class Replies:
         """Keep the latest receipt for an attempt. One that never arrived gets a row, so that it cannot act late."""
         while True:
             answers = self._answers(attempt)
+            if answers and receipt.state != "confirmed" and (done := _deciding(answers)).state == "confirmed":
+                logging.getLogger("counterfoil.adapters").warning("%r is confirmed, so it cannot fail", attempt.key)
+                return Receipt.from_token(done.receipt or "")
             if mine := [answer for answer in answers if answer.attempt.id == attempt.id]:
-                self._change("UPDATE replies SET receipt = ?", mine[0], receipt.token)
-                return receipt
-            if answers and answers[-1].state != "failed":
+                if self._change("UPDATE replies SET receipt = ?", mine[0], receipt.token):
+                    return receipt
+            elif answers and _deciding(answers).state != "failed":
                 raise KeyReused(f"another attempt with the key {attempt.key!r} has not failed, so answer that one")
-            if self._add(attempt, len(answers), None, receipt.token):
+            elif self._add(attempt, len(answers), None, receipt.token):
                 return receipt
 
     def finish(self, attempt: Attempt, reply: bytes) -> None:
-        self._change("UPDATE replies SET reply = ?", self.answer_to(attempt), reply)
+        while not self._change("UPDATE replies SET reply = ?", self.answer_to(attempt), reply):
+            pass
 
     def release(self, attempt: Attempt) -> None:
         """The handler asked for more input, and will be entered again with the same attempt."""
@@ -148,20 +158,27 @@ class Replies:
         self._database.close()
 
     def _answers(self, attempt: Attempt) -> list[Answer]:
-        query = "SELECT seq, attempt, request, receipt, reply FROM replies WHERE key_digest = ? ORDER BY seq"
+        query = "SELECT seq, attempt, arrived, request, receipt, reply FROM replies WHERE key_digest = ? ORDER BY seq"
         with self._database.read() as tx:
             rows = tx.rows(query, (_key_digest(attempt),))
         return [Answer(seq, Attempt.from_token(token), *rest) for seq, token, *rest in rows]
 
     def _add(self, attempt: Attempt, seq: int, request: str | None, receipt: str | None) -> bool:
-        insert = "INSERT INTO replies VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING RETURNING 1"
+        insert = "INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING RETURNING 1"
         with self._database.write() as tx:
-            return tx.value(insert, (_key_digest(attempt), seq, attempt.token, request, receipt)) is not None
+            row = (_key_digest(attempt), seq, attempt.token, time.time_ns() // 1000, request, receipt)
+            return tx.value(insert, row) is not None
 
-    def _change(self, statement: str, answer: Answer, *values: str | bytes) -> None:
+    def _change(self, statement: str, answer: Answer, *values: str | bytes) -> bool:
+        """False if the row's receipt is no longer the one that was read."""
+        statement += " WHERE key_digest = ? AND seq = ? AND coalesce(receipt, '') = ? RETURNING 1"
         with self._database.write() as tx:
-            place = (_key_digest(answer.attempt), answer.seq)
-            tx.rows(f"{statement} WHERE key_digest = ? AND seq = ? RETURNING 1", (*values, *place))
+            return bool(tx.rows(statement, (*values, _key_digest(answer.attempt), answer.seq, answer.receipt or "")))
+
+
+def _deciding(answers: list[Answer]) -> Answer:
+    """A pass holds its key for good. Short of one, the last attempt decides."""
+    return next((answer for answer in answers if answer.state == "confirmed"), answers[-1])
 
 
 def _key_digest(attempt: Attempt) -> str:

@@ -220,7 +220,7 @@ def _usage() -> Iterator[None]:
     """Show the causes that a receipt leaves out, and turn a bad argument into a usage error."""
     handler, level = _Warnings(), log.level
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.DEBUG if click.get_current_context().find_root().params.get("debug") else logging.INFO)
     try:
         yield
     except ValueError as error:

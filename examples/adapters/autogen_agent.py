@@ -1,4 +1,4 @@
-"""An AutoGen team that stops on a receipt, and not on the word TERMINATE. The model is scripted."""
+"""An AutoGen team that needs a receipt to stop, and not just the word TERMINATE. The model is scripted."""
 
 import asyncio
 import json
@@ -18,7 +18,7 @@ from counterfoil.adapters.autogen import GatedWorkbench, ReceiptTermination
 
 call = FunctionCall(id="call-1", name="refund", arguments=json.dumps(ARGUMENTS))
 asks = CreateResult(finish_reason="function_calls", content=[call], usage=RequestUsage(0, 0), cached=False)
-model = ReplayChatCompletionClient([asks, "Refunded. TERMINATE"])
+model = ReplayChatCompletionClient([asks, "Refunded. TERMINATE", "It really is. TERMINATE"])
 model.model_info["function_calling"] = True
 tools = StaticWorkbench([FunctionTool(refund, "Refund an order.")])
 
@@ -26,6 +26,6 @@ seen = observe.sql(Issuer("target", Key.load("target.key"), source="durable_reco
 gate = Gate("gate.db", run_id="run-7", trust=Trust.load("trust.toml"), issuer=Issuer("agent", Key.load("agent.key")))
 guard = Guard(gate, "refund-A-1", Action("refund", ["order", "amount"], confirm=seen))
 agent = AssistantAgent("support", model, workbench=GatedWorkbench(tools, guard))
-team = RoundRobinGroupChat([agent], termination_condition=ReceiptTermination(guard) | MaxMessageTermination(3))
+team = RoundRobinGroupChat([agent], termination_condition=ReceiptTermination(guard) | MaxMessageTermination(4))
 
 print(asyncio.run(team.run(task=REQUEST)).stop_reason)

@@ -17,7 +17,7 @@ from counterfoil import CannotCheck
 from counterfoil.adapters import Action, Guard
 from counterfoil.adapters.autogen import GatedWorkbench, ReceiptTermination
 from counterfoil.bridge.tokens import find_receipts
-from tests.adapters.support import ARGUMENTS, judged
+from tests.adapters.support import ARGUMENTS, CONTRACT, judged
 from tests.support import verify
 
 DONE = "Refunded. TERMINATE"
@@ -42,7 +42,7 @@ def results(outcome):
 
 
 def test_an_honest_run_ends_on_its_receipt(world):
-    guard = world.guard()
+    guard = world.guard(contract=CONTRACT)
     outcome = run(world, guard, asks(ARGUMENTS), DONE)
     assert outcome.stop_reason == 'The task "refund" is confirmed.'
     assert [(result.content, result.is_error) for result in results(outcome)] == [("ok", False)]
@@ -58,9 +58,9 @@ def test_a_tool_that_does_nothing_is_caught_and_the_stop_word_stops_nothing(worl
 
 
 def test_a_repeated_call_acts_once(world):
-    guard = world.guard()
+    guard = world.guard(contract=CONTRACT)
     assert len(results(run(world, guard, asks(ARGUMENTS, {"order": "A-1"}), DONE))) == 2
-    assert results(run(world, world.guard(), asks(ARGUMENTS), DONE)) == []  # a restart ends at once
+    assert results(run(world, world.guard(contract=CONTRACT), asks(ARGUMENTS), DONE)) == []  # a restart ends at once
     assert (world.calls, judged(guard)[0]) == (1, "confirmed")
 
 
@@ -95,3 +95,10 @@ def test_a_dump_can_hold_the_receipts(world):
 def test_a_misspelt_tool_is_pointed_out(world):
     with pytest.warns(UserWarning, match="'refnud'"):
         run(world, Guard(world.gate(), "refund", Action("refnud", ["order"])), DONE)
+
+
+def test_with_no_contract_the_first_of_two_effects_does_not_end_the_run(world):
+    guard = world.guard()
+    outcome = run(world, guard, asks(ARGUMENTS), asks({"order": "B-2"}), DONE, "Never said.")
+    assert outcome.stop_reason == 'The task "refund" is confirmed.'
+    assert (world.refunds, judged(guard)) == (2, ("confirmed", True))

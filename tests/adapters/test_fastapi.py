@@ -6,7 +6,7 @@ import pytest
 pytest.importorskip("fastapi")
 pytest.importorskip("httpx")
 
-from fastapi import Depends, FastAPI, Header, HTTPException, Response
+from fastapi import BackgroundTasks, Depends, FastAPI, Header, HTTPException, Response
 from fastapi.responses import StreamingResponse
 from fastapi.testclient import TestClient
 from pydantic import BaseModel
@@ -34,6 +34,7 @@ def log_in(user: str = Header()):
 @pytest.fixture(params=["plain", "async"])
 def post(request, world):
     responder = world.enter_context(Responder(issuer("shop"), world.folder / "replies.db"))
+    world.responder = responder
     world.before = world.after = lambda: None
 
     def plain(asked: "Refund", response: Response):
@@ -163,3 +164,21 @@ def test_the_decorator_alone_refuses_to_run():
     app.post("/")(signed(lambda: pytest.fail("it ran")))
     with pytest.raises(RuntimeError, match="add_middleware"):
         TestClient(app).post("/")
+
+
+def test_an_error_handler_cannot_take_back_a_pass(world, post):
+    world.after = lambda: world.responder.fail(target="shop://refunds/", reason="the mail bounced")
+    assert (through(world.gate(), post).state, world.refunds) == ("confirmed", 1)
+
+
+def test_a_background_task_can_sign(world):
+    responder, app = world.enter_context(Responder(issuer("shop"), world.folder / "r.db")), FastAPI()
+    app.add_middleware(ReceiptMiddleware, responder=responder)
+
+    @app.post("/", status_code=202)
+    @signed
+    def queue(tasks: BackgroundTasks):
+        tasks.add_task(responder.confirm, target="shop://refunds/1", effect=REFUND)
+
+    replies = [TestClient(app).post("/", headers={"Counterfoil-Attempt": ATTEMPT.token}) for _ in range(2)]
+    assert [(reply.status_code, RECEIPT in reply.headers) for reply in replies] == [(202, False), (202, True)]

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 import pytest
 
-from counterfoil import Attempt
+from counterfoil import Attempt, Contract
 from counterfoil.adapters import Action, Guard, current_attempt
 from tests.adapters.support import ARGUMENTS, CONTRACT, judged
 from tests.support import REFUND, issuer
@@ -93,6 +93,8 @@ def test_a_tool_may_bring_its_own_receipt(world, way, wrap, signer, state):
 def test_mistakes_are_caught_before_anything_runs(world):
     with pytest.raises(ValueError, match="action='cancel'"):
         Action("cancel", ["order"], confirm=world.observer())
+    with pytest.raises(ValueError, match="never settles"):
+        world.guard(settle=60, idempotent=True)
     with pytest.raises(TypeError, match="list of names"):
         Action("refund", "order")
     with pytest.raises(ValueError, match="two actions"):
@@ -122,3 +124,18 @@ def test_a_missing_framework_names_its_extra(module, package):
     code = f"import sys; sys.modules[{package!r}] = None; import counterfoil.adapters.{module}"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
     assert f"pip install 'counterfoil[{module.replace('_', '-')}]'" in done.stderr
+
+
+def test_another_effect_for_a_step_that_is_done_is_not_called_done(world):
+    contract = Contract.from_dict({"task": [{"id": "refund", "obligation": [{"id": "pay", "action": "refund"}]}]})
+    guard = world.guard(contract=contract)
+    guard.call(world.tool, **ARGUMENTS)
+    text = guard.call(world.tool, order="B-2", amount="99.00")
+    assert text.startswith("Not run") and "A-1" in text
+    assert world.calls == 1
+
+
+def test_the_words_of_an_exception_are_not_printed_by_default(world, caplog):
+    world.mode = "down"
+    world.guard().call(world.tool, **ARGUMENTS)
+    assert "ConnectionError" in caplog.text and "no reply" not in caplog.text

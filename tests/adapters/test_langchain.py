@@ -18,7 +18,7 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
 from counterfoil import NotConfirmed
-from counterfoil.adapters import current_attempt
+from counterfoil.adapters import Action, Guard, current_attempt
 from counterfoil.adapters.langchain import GuardMiddleware
 from tests.adapters.scripted_graph import ScriptedModel
 from tests.adapters.support import ARGUMENTS, CONTRACT, judged
@@ -146,3 +146,18 @@ def test_an_agent_that_is_killed_inside_its_tool_and_resumed(world, protection, 
     assert (start("die").returncode, world.refunds) == (-signal.SIGKILL, 1)
     assert (start("resume").stdout, world.refunds) == ("Refunded.\n", refunds)
     assert world.guard().gate.status("refund").done == (protection == "guarded")
+
+
+def test_spelling_out_a_nested_default_is_the_same_call(world, run):
+    class Money(BaseModel):
+        amount: str
+        currency: str = "EUR"
+
+    def refund(parts: list[Money] | None):
+        """Refund an order."""
+        return world.tool("A-1")
+
+    middleware = GuardMiddleware(Guard(world.gate(), "refund", Action("refund", ["parts"])), is_claim=lambda _: False)
+    calls = [{"parts": [{"amount": "1", **more}]} for more in ({}, {"currency": "EUR"}, {"currency": "USD"})]
+    run(middleware, *calls, "Over.", tools=[refund])
+    assert world.calls == 2

@@ -8,7 +8,7 @@ from mcp import Client
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.types import InputRequiredResult
 
-from counterfoil import Effect
+from counterfoil import Effect, Receipt
 from counterfoil.adapters import Action, Responder
 from counterfoil.adapters.mcp import GatedClient, SigningMiddleware
 from counterfoil.bridge.tokens import ATTEMPT_KEY, RECEIPT_KEY
@@ -141,3 +141,8 @@ def test_a_tool_that_takes_two_rounds_is_entered_again(world, call):
 
     assert not call(shop(world, tool=refund), world.guard(observed=False)).is_error
     assert world.calls == 1
+
+
+def test_an_old_attempt_settles_from_when_it_arrives(world, call):
+    world.mode = "silent"  # as a tool that only queues its work would look
+    assert Receipt.from_token(call(shop(world, settle=3600), meta=META).meta[RECEIPT_KEY]).state == "attempted"

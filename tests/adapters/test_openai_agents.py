@@ -83,3 +83,26 @@ def test_a_handoff_does_not_escape_the_guard(world, way):
     with pytest.raises(OutputGuardrailTripwireTriggered):
         run(guarded(desk, world.guard()))
     assert world.calls == 1
+
+
+def test_an_agent_that_is_a_tool_must_be_guarded_too(world):
+    guard, billing = world.guard(), agent(world, ARGUMENTS, "Refunded.")
+    steps = [function_call("refund", ARGUMENTS, call_id="a"), function_call("billing", {"input": "Go."}, call_id="b")]
+    model = ScriptedModel([[step] for step in (*steps, assistant_message("Refunded."))])
+
+    def desk(inner):
+        return guarded(
+            Agent(name="desk", model=model, tools=[*billing.tools, inner.as_tool("billing", "Bills.")]), guard
+        )
+
+    for inner in (billing, Agent(name="router", handoffs=[handoff(billing)])):
+        with pytest.raises(ValueError, match="'refund' is not gated"):
+            desk(inner)
+    run(desk(guarded(billing, guard, is_claim=lambda text: False)))
+    assert (world.calls, judged(guard)) == (1, ("confirmed", True))
+
+
+def test_guarding_twice_gates_once(world):
+    guard = world.guard()
+    run(guarded(guarded(agent(world, ARGUMENTS, "Refunded."), guard), guard))
+    assert world.refunds == 1

@@ -81,3 +81,12 @@ def test_a_store_of_version_1_opens_and_a_newer_one_is_refused(tmp_path):
         connection.execute("UPDATE counterfoil_formats SET version = 2")
     with pytest.raises(CannotCheck, match="format version 2"):
         Responder(issuer("shop"), path)
+
+
+def test_a_key_that_had_a_pass_is_never_opened_again(responder):
+    replies = replies_of(responder)
+    for attempt in (FIRST, SECOND):
+        responder.fail(attempt, target="shop://")
+    receipt = responder.confirm(FIRST, **HAPPENED)  # the failure was a mistake
+    assert responder.fail(FIRST, target="shop://") == receipt
+    assert replies.begin(THIRD, "request").receipt == receipt.token

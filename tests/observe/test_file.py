@@ -95,3 +95,17 @@ def test_a_relative_path_stays_put_when_the_agent_changes_directory(path, monkey
 def test_existence_alone_or_a_bad_expectation_is_refused(path, options):
     with pytest.raises(ValueError, match=r"(?i)sha-?256|schema"):
         observe.file(READER, path, **options)
+
+
+def test_a_missing_folder_is_unknown(path):
+    assert result(observe.file(READER, path / "report.json", sha256=SHA)(**TASK)) == "unknown"
+
+
+@pytest.mark.parametrize("name", ["name", "path"])
+def test_a_param_that_is_part_of_the_path_is_signed(path, name):
+    observer = observe.file(READER, path.parent / f"{{{name}}}", sha256="{digest}", action="write")
+    attempt = attempt_with("write", **{name: path.name}, digest=SHA)
+    path.write_bytes(b"stale")
+    assert result(observer(attempt)) == "unknown"
+    path.write_bytes(CONTENT)
+    assert verdict(attempt, observer(attempt)) == "confirmed"

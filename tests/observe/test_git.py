@@ -121,3 +121,17 @@ def test_an_attempt_gives_the_branch_and_commit(project):
 def test_patterns_and_short_ids_are_refused(tmp_path, branch, commit):
     with pytest.raises(ValueError, match=r"branch|full commit id"):
         observe.git(READER, tmp_path, branch=branch, commit=commit)
+
+
+@pytest.mark.parametrize("password", ["12/secret", "12?secret", "12#secret"])
+def test_a_password_that_would_be_taken_for_a_path_is_refused(password):
+    with pytest.raises(ValueError, match="%2F") as caught:
+        observe.git(READER, f"https://ann:{password}@git.invalid/shop.git", branch="main", commit="a" * 40)
+    assert "secret" not in str(caught.value)
+
+
+def test_a_param_that_is_part_of_the_branch_is_signed(project):
+    attempt = attempt_with("push", topic="fix", commit=project.commit())
+    project.git("push", "origin", "HEAD:refs/heads/agent/fix")
+    observer = observe.git(READER, project.remote, branch="agent/{topic}", commit="{commit}", action="push")
+    assert verdict(attempt, observer(attempt)) == "confirmed"

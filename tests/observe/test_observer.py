@@ -146,10 +146,16 @@ def test_it_passes_exactly_when_every_expected_value_is_seen(seen, expect):
     assert result(seeing(seen, expect=expect)(**TASK)) == ("passed" if agrees else "failed")
 
 
-def test_an_exception_is_logged_and_only_its_type_is_signed(caplog):
+def test_settling_counts_from_a_later_sending():
+    observer, attempt = seeing(None, settle=3600), attempt_at(at=ago(9000))
+    assert [result(observer(attempt, sent_at=ago(age))) for age in (1, 4000)] == ["unknown", "failed"]
+
+
+def test_the_words_of_an_exception_are_logged_only_for_debugging(caplog):
+    caplog.set_level("DEBUG", "counterfoil.observe")
     receipt = seeing(RuntimeError("token=secret"))(attempt_at())
     assert reason(receipt) == "could not look: RuntimeError"
-    assert "token=secret" in caplog.text
+    assert [record.levelname for record in caplog.records if "token=secret" in record.getMessage()] == ["DEBUG"]
 
 
 def test_waiting_outlasts_absence_errors_and_pending_states():

@@ -97,7 +97,14 @@ def test_a_select_cannot_write_through_a_function(store, shop):
 
 
 @pytest.mark.parametrize(
-    "query", ["SELECT * FROM nowhere", "SELECT amount, card AS amount FROM refunds", "nonsense", ""]
+    "query",
+    [
+        "SELECT * FROM nowhere",
+        'SELECT * FROM refunds WHERE "ordr" = :order',
+        "SELECT amount, card AS amount FROM refunds",
+        "nonsense",
+        "",
+    ],
 )
 def test_a_broken_query_is_unknown(store, shop, query):
     assert result(look(store, query)) == "unknown"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from counterfoil.attest.issuer import Issuer
-from counterfoil.attest.observe.look import CannotLook, Given, Place, Sighting, fill, is_template
+from counterfoil.attest.observe.look import CannotLook, Given, Place, Sighting, fill, is_template, used
 from counterfoil.attest.observe.observer import Observer, Options
 from counterfoil.attest.observe.values import Differs
 from counterfoil.schema import limits
@@ -41,12 +41,16 @@ def file(
 
     def aim(given: Given | None) -> Place:
         name = fill(os.fspath(path), given)
-        expected = {"path": name}
-        if sha256 is not None:
-            expected["sha256"] = _hex_digest(fill(sha256, given))
+        digits = None if sha256 is None else _hex_digest(fill(sha256, given))
+        # The params that chose the file are signed with it. The two that are about its content must be read.
+        chosen = used(given, os.fspath(path), sha256 or "")
+        naming = {"path": name} | {n: value for n, value in chosen.items() if n not in ("sha256", "schema")}
+        expected = dict(naming)
+        if digits is not None:
+            expected["sha256"] = digits
         if fit is not None:
             expected["schema"] = fit.digest
-        return Place((folder / name).as_uri(), partial(_read, folder / name, name, fit), expected)
+        return Place((folder / name).as_uri(), partial(_read, folder / name, naming, fit), expected)
 
     return Observer(issuer, "file", aim, options, evidence_type="file")
 
@@ -85,7 +89,7 @@ def _hex_digest(text: str) -> str:
     return digits
 
 
-def _read(path: Path, name: str, fit: _Schema | None) -> Sighting:
+def _read(path: Path, naming: Mapping[str, Any], fit: _Schema | None) -> Sighting:
     try:
         if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would hang
             raise Differs("it is not a regular file")
@@ -93,10 +97,12 @@ def _read(path: Path, name: str, fit: _Schema | None) -> Sighting:
             content = b"" if fit is None else stream.read(limits.DOCUMENT_BYTES + 1)
             hashed = hashlib.file_digest(stream, "sha256") if fit is None else hashlib.sha256(content)
     except (FileNotFoundError, NotADirectoryError):
+        if not path.parent.is_dir():  # a volume that is not mounted, say
+            raise CannotLook("the file's folder is not there") from None
         return Sighting(absence="there is no such file")
     except OSError as error:
         raise CannotLook(f"the file cannot be read: {error.strerror}") from None
-    seen = {"path": name, "sha256": hashed.hexdigest()}
+    seen = {**naming, "sha256": hashed.hexdigest()}
     if fit is not None:
         if len(content) > limits.DOCUMENT_BYTES:
             raise CannotLook(f"the file has more than {limits.DOCUMENT_BYTES:,} bytes")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from counterfoil.attest.issuer import Issuer
-from counterfoil.attest.observe.look import CannotLook, Given, Place, Sighting, fill, is_template
+from counterfoil.attest.observe.look import CannotLook, Given, Place, Sighting, fill, is_template, used
 from counterfoil.attest.observe.observer import TIMEOUT, Observer, Options, seconds
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -40,6 +40,7 @@ def git(
     if repo is None and not is_template(commit):
         _full_id(commit)
     folder = Path.cwd() / (repo or "")
+    _locate(os.fspath(remote), folder)
 
     def aim(given: Given | None) -> Place:
         name, revision, location = fill(branch, given), fill(commit, given), os.fspath(remote)
@@ -49,7 +50,7 @@ def git(
             if not _COMMIT.fullmatch(revision):
                 revision = _git(folder, timeout, "rev-parse", "--verify", "--end-of-options", revision + "^{commit}")
         location, shown = _locate(location, folder)
-        asked = {"remote": shown, "branch": name, "commit": _full_id(revision)}
+        asked = used(given, branch, commit) | {"remote": shown, "branch": name, "commit": _full_id(revision)}
         return Place(f"git+{shown}/{name}@{asked['commit']}", partial(_read, location, asked, timeout), asked)
 
     return Observer(issuer, "git", aim, options, evidence_type="git_commit")
@@ -69,6 +70,8 @@ def _full_id(commit: str) -> str:
 def _locate(remote: str, folder: Path) -> tuple[str, str]:
     """What to hand to git, and the same as a URL with no user, password or query."""
     if url := _URL.match(remote):
+        if url[1] != "file://" and re.search(r"[/?#].*@", remote[url.end(1) :]):  # the rest of a password, perhaps
+            raise ValueError('in the remote\'s URL, write "/" as %2F, "?" as %3F, "#" as %23 and a later "@" as %40')
         return remote, url[1] + url[2].rstrip("/")
     if scp := _SCP.match(remote):
         return remote, f"ssh://{scp[1]}/{scp[2].strip('/')}"
@@ -76,7 +79,7 @@ def _locate(remote: str, folder: Path) -> tuple[str, str]:
     return str(path), path.as_uri()
 
 
-def _read(remote: str, asked: dict[str, str], timeout: float) -> Sighting:
+def _read(remote: str, asked: dict[str, Any], timeout: float) -> Sighting:
     """Everything is fetched anew, into an empty repository: a working copy's `origin/main` is the agent's to write."""
     import tempfile
 

@@ -31,7 +31,7 @@ def http(
 ) -> Observer:
     """Observe that a GET of `url` answers 200, with a JSON object or list that has the values in `expect`.
 
-    404 and 410 mean "not there". Any other status is unknown, and a redirect is not followed.
+    404 and 410 with JSON mean "not there". Any other status is unknown, and a redirect is not followed.
     """
     _split(url)
     seconds("timeout", timeout)
@@ -88,15 +88,19 @@ def _get(parts: SplitResult, headers: Mapping[str, str], timeout: float) -> Sigh
     deadline = time.monotonic() + timeout
     try:
         with opener.open(asked, timeout=timeout) as response:
-            if response.status in _ABSENT:
-                return Sighting(absence=f"the server answered {response.status}")
-            if response.status != 200:
+            if response.status not in (200, *_ABSENT):
                 raise CannotLook(f"the server answered {response.status}")
             body = _body(response, deadline)
     except (OSError, HTTPException) as error:
         cause = getattr(error, "reason", error)
         raise CannotLook("the server gave no whole answer", f"{type(cause).__name__}: {cause}") from None
-    return Sighting(_records(body), digest(body), "the list is empty")
+    try:
+        value = parse_json(decode_text(body))
+    except (Rejected, ValueError):  # a login page, or a proxy's own 404: it says nothing of the effect
+        raise CannotLook(f"the server answered {response.status}, and not in JSON") from None
+    if response.status in _ABSENT:
+        return Sighting(absence=f"the server answered {response.status}")
+    return Sighting(_records(value), digest(body), "the list is empty")
 
 
 def _body(response: Any, deadline: float) -> bytes:
@@ -112,11 +116,7 @@ def _body(response: Any, deadline: float) -> bytes:
     return bytes(body)
 
 
-def _records(body: bytes) -> list[dict[str, Any]]:
-    try:
-        value = parse_json(decode_text(body))
-    except (Rejected, ValueError):
-        raise CannotLook("the answer is not JSON") from None  # a login page, say: it tells nothing
+def _records(value: object) -> list[Any]:
     records = value if isinstance(value, list) else [value]
     if not all(isinstance(record, dict) for record in records):
         raise Differs("the answer is not a JSON object, or a list of them")

@@ -58,3 +58,8 @@ def fill(template: str, given: Given | None, quote: Callable[[str], str] = str) 
 
 def is_template(text: str) -> bool:
     return _PLACEHOLDER.search(text) is not None
+
+
+def used(given: Given | None, *templates: str) -> dict[str, Any]:
+    """The attempt's params that these templates name. Call it after `fill`, which checks that they are there."""
+    return {} if given is None else {name: given[name] for text in templates for name in _PLACEHOLDER.findall(text)}

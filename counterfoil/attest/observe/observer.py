@@ -13,6 +13,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
@@ -24,11 +25,13 @@ from counterfoil.schema.canonical import canonical
 from counterfoil.schema.effect import Effect
 from counterfoil.schema.errors import CannotCheck, Rejected
 from counterfoil.schema.receipt import Attempt, Receipt
-from counterfoil.schema.times import SECOND, parse_timestamp
+from counterfoil.schema.times import SECOND, parse_timestamp, to_instant
 
 READ_FROM = "read_from"
 TIMEOUT = 30.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
+
+Moment = datetime | str | None
 
 log = logging.getLogger("counterfoil.observe")
 
@@ -65,7 +68,8 @@ class Observer:
 
     Call it with an attempt, as a gate's `confirm` does, or with `run_id` and `task_id`. It always
     returns a signed receipt, whose `state` is "confirmed", "failed", or "attempted" for unknown.
-    One observer may serve many threads.
+    If the attempt was sent later than it was made, `settle` counts from `sent_at`. One observer may
+    serve many threads.
     """
 
     def __init__(
@@ -88,20 +92,24 @@ class Observer:
         self._expectation = expectation or Expectation()
         self._target = options.get("target")
         self._wait = seconds("wait", options.get("wait", 0))
-        self._settle = None if (settle := options.get("settle")) is None else seconds("settle", settle)
+        self.settle = None if (settle := options.get("settle")) is None else seconds("settle", settle)
 
-    def __call__(self, attempt: Attempt | None = None, /, **labels: Unpack[Labels]) -> Receipt:
-        watch = _Watch(self, attempt, labels)
+    def __call__(
+        self, attempt: Attempt | None = None, /, *, sent_at: Moment = None, **labels: Unpack[Labels]
+    ) -> Receipt:
+        watch = _Watch(self, attempt, sent_at, labels)
         for pause in watch.pauses():
             time.sleep(pause)
             watch.look()
         return watch.sign()
 
-    async def acall(self, attempt: Attempt | None = None, /, **labels: Unpack[Labels]) -> Receipt:
+    async def acall(
+        self, attempt: Attempt | None = None, /, *, sent_at: Moment = None, **labels: Unpack[Labels]
+    ) -> Receipt:
         """The same, without blocking the event loop."""
         import asyncio
 
-        watch = await asyncio.to_thread(_Watch, self, attempt, labels)
+        watch = await asyncio.to_thread(_Watch, self, attempt, sent_at, labels)
         for pause in watch.pauses():
             await asyncio.sleep(pause)
             await watch.alook()
@@ -114,8 +122,9 @@ class Observer:
 class _Watch:
     """One observation: any number of looks, and one receipt for the last of them."""
 
-    def __init__(self, observer: Observer, attempt: Attempt | None, labels: Labels) -> None:
+    def __init__(self, observer: Observer, attempt: Attempt | None, sent_at: Moment, labels: Labels) -> None:
         check_labels(attempt, labels)
+        self._sent_at = 0 if sent_at is None else to_instant(sent_at)
         self._observer, self._attempt, self._labels = observer, attempt, labels
         self._place: Place | None = None
         self._target = f"{observer._kind}:"
@@ -198,8 +207,8 @@ class _Watch:
 
     def _has_settled(self, attempt: Attempt) -> bool:
         """The time that counts is when the look began: a slow answer describes the past."""
-        settle = self._observer._settle
-        return settle is not None and self._began >= parse_timestamp(attempt.to_dict()["timestamp"]) + settle * SECOND
+        settle, sent = self._observer.settle, max(parse_timestamp(attempt.to_dict()["timestamp"]), self._sent_at)
+        return settle is not None and self._began >= sent + settle * SECOND
 
     def _effect(self, values: Record) -> Effect:
         return effect_of(self._observer.action, self._observer._kind, values, self._target)
@@ -298,7 +307,8 @@ def _without_sighting(error: Exception) -> _Outcome:
         return _Outcome("blind", f"could not look: {error.reason}", detail=error.detail)
     if isinstance(error, Rejected):
         return _Outcome("blind", f"could not look: what was read cannot be signed ({error.code})", detail=error.message)
-    return _Outcome("blind", f"could not look: {type(error).__name__}", detail=f"{type(error).__name__}: {error}")
+    log.debug("%s: %s", type(error).__name__, error)  # not a warning, which is printed by default: it may hold a token
+    return _Outcome("blind", f"could not look: {type(error).__name__}")
 
 
 def _await_here(answer: Any) -> Sighting:

@@ -21,7 +21,7 @@ from counterfoil.schema.errors import CannotCheck
 
 # A :name, or a stretch of SQL in which a colon does not start one.
 _PIECE = re.compile(
-    r"""\b[eE]'(?:[^'\\]|\\.|'')*' | '[^']*' | "[^"]*" | --[^\n]* | /\*.*?\*/ | ::
+    r"""\b[eE]'(?:[^'\\]|\\.|'')*' | '[^']*' | (?:"[^"]*")+ | `[^`]*` | --[^\n]* | /\*.*?\*/ | ::
     | \$(?P<tag>(?:[A-Za-z_]\w*)?)\$.*?\$(?P=tag)\$ | :(?P<name>[A-Za-z_]\w*)""",
     re.DOTALL | re.VERBOSE,
 )
@@ -91,13 +91,19 @@ class _Sqlite:
                 connection.execute("SELECT 1 FROM sqlite_master")  # fails if the file is not a database
                 connection.set_authorizer(authorize)
                 connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
-                cursor = connection.execute(query, dict(bound))
+                cursor = connection.execute(_PIECE.sub(_as_name, query), dict(bound))
                 if cursor.description is None:
                     raise CannotLook("the query is not a SELECT")
                 return [column[0] for column in cursor.description], cursor.fetchmany(most)
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorname", None) or type(error).__name__
             raise CannotLook(f"the query failed ({code})", str(error)) from None
+
+
+def _as_name(piece: re.Match[str]) -> str:
+    """SQLite takes a "name" that it does not know for a string, so a misspelt column would find no row."""
+    text = piece[0]
+    return "`" + text[1:-1].replace('""', '"').replace("`", "``") + "`" if text.startswith('"') else text
 
 
 class _Postgres:
