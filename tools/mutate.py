@@ -30,7 +30,7 @@ MEANINGS = {
     Fate.UNREACHED: "is in code that no vector runs",
     Fate.UNSEEN: "changes no output",
 }
-_CPU_SECONDS, _MEMORY_BYTES = 30, 2 << 30
+_MEMORY_BYTES = 2 << 30
 # These only drop a docstring. A harness that was itself broken would catch them too.
 _CONTROLS = (
     Mutant("counterfoil.verify.verdict", "", range(0), "", (("body", 0),), ast.Pass()),
@@ -54,7 +54,6 @@ def fates(trial: Trial, chosen: Sequence[Mutant], jobs: int) -> Iterator[tuple[M
 
 def _try(trial: Trial, mutant: Mutant) -> NoReturn:
     try:
-        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)  # CPU time, so that a busy machine catches no more
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
         os._exit(trial.fate(mutant))
     except Exception:

@@ -8,6 +8,7 @@ import gc
 import json
 import mmap
 import shutil
+import signal
 import sys
 import time
 from collections import defaultdict
@@ -31,6 +32,8 @@ from tools.mutants import Mutant
 
 Answer = tuple[int, bytes]
 Line = tuple[str, int]
+
+_HANG_SECONDS = 1  # the slowest case takes a few hundredths
 
 
 class Fate(IntEnum):
@@ -150,6 +153,7 @@ class Trial:
         return reading, judging
 
     def _answer(self, run: _Run, *, in_full: bool) -> Answer:
+        _start_clock()
         with suppress(Exception):
             if in_full:
                 return self._ours.verify(run.folder, run.args)
@@ -158,6 +162,7 @@ class Trial:
         return 2, b""  # all that the runner would see of a bug
 
     def fate(self, mutant: Mutant) -> Fate:
+        _start_clock()
         try:
             reading, judging = self._apply(mutant)
         except Exception:
@@ -175,6 +180,7 @@ class Trial:
             return Fate.BY_DETAILS
         try:
             if self._bytes_run in reaching:
+                _start_clock()
                 self._ours.check_bytes(self._bytes)
         except Exception:
             return Fate.BY_DETAILS
@@ -185,3 +191,8 @@ class Trial:
         if any(answer[1].strip() != run.answer[1].strip() for _, run, answer in tried):
             return Fate.REWORDED
         return Fate.UNSEEN if tried or self._bytes_run in reaching else Fate.UNREACHED
+
+
+def _start_clock() -> None:
+    """End this process with SIGPROF if the next step hangs. It counts CPU time, so a busy machine catches no more."""
+    signal.setitimer(signal.ITIMER_PROF, _HANG_SECONDS)

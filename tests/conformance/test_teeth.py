@@ -54,7 +54,7 @@ def test_each_mutant_changes_one_thing():
     assert len(made) == 10
 
 
-def test_the_vectors_catch_every_mutant_of_the_status_rules_that_changes_a_verdict():
+def test_the_mutation_run_works_and_the_status_rules_have_teeth():
     done = tool("tools.mutate", "status", "--histories", 0, "--jobs", 2)
     assert done.returncode == 0, done.stdout + done.stderr
     caught, _, total = done.stdout.splitlines()[-1].split()[:3]
