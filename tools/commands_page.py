@@ -10,8 +10,8 @@ from counterfoil.cli import counterfoil_command
 INTRODUCTION = """\
 # Commands
 
-This page is each command's `--help`. A PATH is a file, a folder, or `-` for standard input. A STORE is an SQLite file or
-a `postgresql://` URL. Results go to standard output and messages to standard error. No trust file is ever picked up
+This page is each command's `--help`. A PATH is a file, a folder, or `-` for standard input. A STORE is an SQLite file
+or a `postgresql://` URL. Results go to standard output and messages to standard error. No trust file is ever picked up
 unasked. `counterfoil --debug COMMAND` adds a traceback to an error.
 
 | Exit | Meaning |

@@ -47,6 +47,8 @@ class Wish:
         arguments.require_action(self.task_id, self.effect)
         arguments.require_callable(do=self.do, confirm=self.confirm)
         arguments.require_seconds(self.timeout)
+        if self.idempotent and getattr(self.confirm, "settle", None) is not None:  # an observer's settling time
+            raise ValueError("an attempt that may be sent again never settles; leave out `settle` or `idempotent`")
         if self.key is not None:
             arguments.require_names(key=self.key)
 

@@ -15,7 +15,7 @@ from counterfoil.report.advice import ADVICE
 from counterfoil.service import create_app
 from tests.support import ROOT, TRUST
 
-MODULES = ("counterfoil", "counterfoil.bridge", "counterfoil.gate", "counterfoil.observe", "counterfoil.service")
+MODULES = ("counterfoil", *(f"counterfoil.{name}" for name in ("adapters", "bridge", "gate", "observe", "service")))
 PROMISED = set((ROOT / "tests/fixtures/surface.txt").read_text().splitlines())
 
 

@@ -6,10 +6,11 @@ import threading
 
 import pytest
 
-from counterfoil import Effect
+from counterfoil import Effect, observe
 from counterfoil.gate import EffectFailed, OutcomeUnknown
 from tests.gate.test_ending import Stuck
 from tests.gate.world import REFUND, never, verified
+from tests.support import issuer
 
 
 def as_async(function):
@@ -124,3 +125,9 @@ def test_the_decorator_never_signs_a_secret(start, shop):
     guarded = gate.guard(task_id="t", params=["order", "amount"])(refund)
     assert guarded("A-1", "12.50") == guarded("A-1", "12.50", api_key="rotated")
     assert shop.effects == [REFUND]
+
+
+def test_an_attempt_that_may_be_sent_again_cannot_settle(start, tmp_path):
+    seen = observe.file(issuer("reader"), tmp_path / "refund", settle=1)
+    with pytest.raises(ValueError, match="never settles"):
+        start().run(task_id="t", effect=REFUND, do=never, confirm=seen, idempotent=True)

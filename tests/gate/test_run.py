@@ -310,7 +310,7 @@ async def _async(attempt):
         {"refs": {"turn_id": 1}},
         {"colour": "red"},
     ],
-    ids=str,
+    ids="-".join,
 )
 def test_a_mistake_in_the_call_records_nothing(start, mistake):
     gate = start()
