@@ -16,7 +16,7 @@ from counterfoil.bridge.document import Document
 from counterfoil.schema.errors import CannotCheck, CounterfoilError, Rejected
 from counterfoil.schema.items import Item
 from counterfoil.schema.receipt import Receipt
-from counterfoil.verify.judge import TaskKey, judge
+from counterfoil.verify.judge import judge
 from counterfoil.verify.record import Record
 from counterfoil.verify.report import Finding, Report
 from counterfoil.verify.trust import Trust
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from counterfoil.attest.issuer import Issuer
 
 Target = Literal["json", "token", "cbor", "dsse", "cose", "aon", "erc-8004"]
+TaskKey = tuple[str | None, str]  # a run and a task
 
 FORMS: dict[Target, Callable[[Receipt], bytes]] = {
     "json": lambda receipt: receipt.to_json() + b"\n",

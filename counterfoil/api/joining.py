@@ -1,8 +1,10 @@
 """Joining files that do not name the same runs and tasks: `--map`."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fnmatch import translate
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,22 @@ class _File(Struct, forbid_unknown_fields=True):
     input: tuple[_Row, ...]
 
 
+class _Glob:
+    """One pattern of the row with this `number`."""
+
+    def __init__(self, number: int, pattern: str) -> None:
+        self.number, self._pattern = number, pattern
+        # Whole names of folders or files, which whatever matches must have. A set in brackets may hold a slash.
+        self.parts = [part for part in re.sub(r"(?s)\[.*", "*", pattern).split("/") if not {"*", "?"} & set(part)]
+
+    @cached_property
+    def _expression(self) -> re.Pattern[str]:
+        return re.compile(translate(self._pattern))
+
+    def matches(self, name: str) -> bool:
+        return self._expression.match(name) is not None
+
+
 class Map:
     """Rows that relabel records. For each label, the first row that gives it wins, rows with an `id` first."""
 
@@ -46,27 +64,33 @@ class Map:
                 for number, row in enumerate(self._rows, 1):
                     if not (row.run or row.task or row.agent):
                         raise CannotCheck(f"input {number} gives none of run, task and agent")
+        # Each is filed under its rarest part, so that a map with a row for every file is not tried whole on each.
+        globs = [_Glob(number, pattern) for number, row in enumerate(self._rows) for pattern in self._patterns(row)]
+        counts = Counter(part for glob in globs for part in glob.parts)
+        self._globs: dict[str | None, list[_Glob]] = defaultdict(list)
+        for glob in globs:
+            self._globs[min(glob.parts, key=counts.__getitem__, default=None)].append(glob)
+
+    def _patterns(self, row: _Row) -> Iterator[str]:
+        yield "*/" + row.path.removeprefix("./").lstrip("/")
+        if self._folder and ".." in row.path:
+            yield (self._folder / row.path).resolve().as_posix()
 
     def rows_for(self, name: str, path: Path | None) -> list[_Row]:
         """A glob matches the end of an input's name, or its path from the map's own folder."""
         if not self._rows:
             return []
         names = ["/" + name.replace("\\", "/"), *([path.resolve().as_posix()] if path else [])]
-        rows = []
-        for row in self._rows:
-            patterns = ["*/" + row.path.removeprefix("./").lstrip("/")]
-            if self._folder and ".." in row.path:
-                patterns.append((self._folder / row.path).resolve().as_posix())
-            if any(fnmatchcase(name, pattern) for name in names for pattern in patterns):
-                rows.append(row)
-        return rows
+        globs = (glob for part in {None, *"/".join(names).split("/")} for glob in self._globs.get(part, ()))
+        return [self._rows[n] for n in sorted({glob.number for glob in globs if any(map(glob.matches, names))})]
 
-    def apply(self, rows: Sequence[_Row], records: Iterable[Record]) -> list[Record]:
+    def apply(self, rows: Sequence[_Row], records: Sequence[Record]) -> list[Record]:
         """Relabel one input's records. Returns those that no row gave a run or a task."""
         by_id: dict[str | None, list[_Row]] = defaultdict(list)
         for row in rows:
             by_id[row.id].append(row)
         unplaced = []
+        confirmers = {record.issuer for record in records if record.source != TESTIMONY}
         origins: dict[_Task, dict[_Task, list[Record]]] = defaultdict(lambda: defaultdict(list))
         for record in records:
             if record.task_id:
@@ -79,8 +103,11 @@ class Map:
             origin, destination = (record.run_id, record.task_id), (run or record.run_id, task or record.task_id)
             if not record.signed and not record.fault:
                 origins[destination][origin].append(record)
+            was_signed = record.signed
             _move(record, *destination)
-            if not record.signed:
+            # Who did the work decides whose pass is only a claim (rule V2), so a new label must not hide it.
+            is_fixed = record.agent_id and (was_signed or record.agent_id in confirmers)
+            if not record.signed and not is_fixed:
                 record.agent_id = next((row.agent for row in matching if row.agent), record.agent_id)
             if not (run or task):
                 unplaced.append(record)
@@ -111,6 +138,8 @@ def _move(record: Record, run_id: str | None, task_id: str | None) -> None:
             record.id = digest(repr((record.id, run_id, task_id)).encode())
         if record.signed and record.status == "accepted":  # its signer never said that
             record.signed, record.status = False, unsigned_status(record.source)
+            if record.source == TESTIMONY:  # it was the signature that showed who did the work
+                record.agent_id = record.agent_id or record.issuer
 
 
 def _require_all_judged(destination: _Task, trials: Mapping[_Task, list[Record]]) -> None:
@@ -136,6 +165,10 @@ def require_one_run(records: Iterable[Record], inputs: Sequence[Input]) -> None:
                 seen[record.task_id, "agents"][record.agent_id].add(record.input)
             if record.source != TESTIMONY and record.stage in ("confirmed", "failed"):
                 seen[record.task_id, "verdicts"][record.stage].add(record.input)
+            # With no time, "it could not be judged" is the last word on its reference, and no pass can follow it.
+            if record.source != TESTIMONY and record.time is None and record.stage in ("confirmed", "attempted"):
+                word = "confirmed" if record.stage == "confirmed" else "no verdict"
+                seen[record.task_id, f"outcomes at {record.target!r}"][word].add(record.input)
     for (task_id, what), said in sorted(seen.items()):
         if len(said) > 1 and len(set().union(*said.values())) > 1:
             both = " and ".join(f"{word!r} in {inputs[min(files)].name}" for word, files in sorted(said.items())[:2])

@@ -37,25 +37,20 @@ class Restater:
         """The receipts for one task's records, by the id of the record."""
         objections = Verdict(_accepted(records)).self_confirmations if self._signer else []
         own_word = {objection.record.id for objection in objections}
-        # A pass with no time replaces and answers nothing, so its time is supplied before whatever it might.
-        rivals = [record for record in records if record.source != TESTIMONY and record.stage != "confirmed"]
-        early = min(((self._now if r.time is None else r.time) - 1 for r in rivals), default=self._now)
         receipts: dict[str, Receipt] = {}
         # Attempts first, since a receipt that is said again has a new id, which its answers must name.
         for record in sorted(records, key=lambda record: (record.stage != "attempted", record.time or 0)):
-            time = min(early, self._now) if record.stage == "confirmed" else self._now
             try:
-                receipts[record.id] = self._receipt(record, time, receipts, record.id in own_word)
+                receipts[record.id] = self._receipt(record, receipts, record.id in own_word)
             except Rejected as fault:
                 raise CannotCheck(f"a record of the task {record.task_id!r} cannot be a receipt: {fault}") from None
         return receipts
 
-    def _receipt(self, record: Record, time: int, earlier: Mapping[str, Receipt], is_own_word: bool) -> Receipt:
-        """`time` is for a record that has none."""
+    def _receipt(self, record: Record, earlier: Mapping[str, Receipt], is_own_word: bool) -> Receipt:
         original = Receipt.from_json(record.detail.receipt) if record.detail and record.detail.receipt else None
         if original and self._can_stay(original, record):
             return original
-        body = _native_body(original) if original else _foreign_body(record, time)
+        body = _native_body(original) if original else _foreign_body(record, self._now)
         body["task_id"] = record.task_id
         body["transition"]["run_id"] = record.run_id or self._run_id
         if record.prior:
@@ -114,7 +109,18 @@ def _native_body(receipt: Receipt) -> dict[str, Any]:
     return {name: value for name, value in receipt.to_dict().items() if name not in ("signature", "chain")}
 
 
-def _foreign_body(record: Record, time: int) -> dict[str, Any]:
+def _reference_and_time(record: Record, now: int) -> tuple[str | None, int]:
+    """A receipt must have a time. Evidence that had none must not come to outrank what is converted another day."""
+    if record.time is not None or record.source == TESTIMONY:
+        return record.target, now if record.time is None else record.time
+    if record.key or record.effect:  # a pass cures by these, whatever its reference, so it must come before all else
+        return record.target, 0 if record.stage == "confirmed" else now
+    # Otherwise a reference of its own is enough, and unlike a date in 1970 that suits a key with a `not_before`.
+    return f"{record.target}#undated-{record.stage}", now
+
+
+def _foreign_body(record: Record, now: int) -> dict[str, Any]:
+    reference, time = _reference_and_time(record, now)
     detail, stage = record.detail, record.stage or "claimed"
     refs = {name: _shortened(value) for name, value in (detail.refs if detail else {}).items()}
     supplied = [name for name, value in (("run_id", record.run_id), ("timestamp", record.time)) if value is None]
@@ -127,9 +133,9 @@ def _foreign_body(record: Record, time: int) -> dict[str, Any]:
         "claim": _shortened(detail.claim if detail else ""),
         "evidence_type": record.evidence_type if is_evidence_type(record.evidence_type) else "statement",
         "proof_source": record.source,
-        "target_reference": record.target,
+        "target_reference": reference,
         "validation_result": detail.result if detail else RESULTS[stage][0],
-        "timestamp": format_timestamp(time if record.time is None else record.time),
+        "timestamp": format_timestamp(time),
         "issuer": record.issuer,
         "transition": {"to": stage},
         "refs": refs,

@@ -35,6 +35,7 @@ DAMAGE = (
     RecursionError,
 )
 _LAST_SECOND = 253_402_300_799  # of the year 9999
+_NAME_CHARACTERS = 500
 
 
 class Unreadable(Exception):
@@ -78,6 +79,7 @@ class Reading:
         self.kept: list[Any] = []  # whatever the bridge's `relate` will need
         self.format_name = format_name
         self._checker = Checker(choices.trust, choices.now, detail=choices.detail)
+        self._carried: dict[tuple[int, bytes], Record] = {}
 
     @contextmanager
     def at(self, position: int | None) -> Iterator[None]:
@@ -200,10 +202,18 @@ class Reading:
         """Say that this file is the full account of `subject`, so that summaries of it are not counted too."""
         self.detailed.add(subject)
 
-    def carry(self, value: object) -> None:
-        """Check every Counterfoil receipt that travels anywhere inside a parsed value or a text."""
+    def carry(self, value: object) -> list[Record]:
+        """Check every Counterfoil receipt that travels anywhere inside a parsed value or a text, and return them.
+
+        One item's receipt is recorded once, so a bridge may search all of an item and then ask about a part.
+        """
+        found = []
         for item in find_receipts(value, self.position or 1):
-            self.records.append(self._checker.check_item(item)[0])
+            if (record := self._carried.get((item.position, item.raw))) is None:
+                record = self._carried[item.position, item.raw] = self._checker.check_item(item)[0]
+                self.records.append(record)
+            found.append(record)
+        return found
 
     def reject(self, code: str, message: str) -> None:
         """Refuse the item being read, when not even its task can be made out."""
@@ -233,6 +243,13 @@ def instant(value: object) -> int | None:
     if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= _LAST_SECOND:
         return round(value * SECOND)
     return None
+
+
+def shortened(name: str) -> str:
+    """For a name that a file gives once and that many records repeat. Different names stay different."""
+    if len(name) <= _NAME_CHARACTERS:
+        return name
+    return f"{name[: _NAME_CHARACTERS - 35]}...{digest(name.encode('utf-8', 'surrogatepass'))[-32:]}"
 
 
 def _text(value: str | None) -> str | None:

@@ -117,6 +117,36 @@ def test_editing_a_proof_objects_summary_changes_no_verdict(desk):
     assert states(judged(m.dumps({**mail, "support_level": "supported"}), accept_unsigned=True)) == {"mail": "failed"}
 
 
+@pytest.mark.parametrize("to", ["aon", "erc-8004"])
+def test_nobody_signed_a_verdicts_wrapper_so_it_is_not_authentic(desk, to):
+    report = judged(desk.converted([say("shop", "confirm")], to), require="authentic")
+    assert (report.exit_code, report.inputs[0].authenticity) == (1, "unsigned")
+
+
+@pytest.mark.parametrize("receipts", [[say("shop", "fail")], [say("shop", "confirm"), say("reader", "fail")]])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"support_level": "supported"},
+        {"system_verification": {"state": "confirmed"}},
+        {"task_id": "other"},
+        {"run_id": "other"},
+    ],
+)
+def test_a_proof_object_must_be_true_of_its_receipts(desk, receipts, edit):
+    [proof] = parsed(desk.converted(receipts, "aon"))
+    assert m.faults(judged(m.dumps(proof))) == set()
+    report = judged(m.dumps({**proof, **edit}), require="authentic")
+    assert (report.exit_code, m.faults(report), report.inputs[0].authenticity) == (3, {"bundle_mismatch"}, "invalid")
+
+
+def test_a_validation_response_must_be_true_of_its_receipts(desk):
+    [call] = parsed(desk.converted([say("shop", "fail")], "erc-8004"))
+    evidence = json.dumps({**json.loads(call["evidence"]), "state": "confirmed"})
+    arguments = {**call["args"], "response": 100, "responseHash": "0x" + m.keccak(evidence.encode()).hex()}
+    assert m.faults(judged(m.dumps({"args": arguments, "evidence": evidence}))) == {"bundle_mismatch"}
+
+
 def test_a_contract_bears_on_the_verdict_that_is_written(desk):
     obligations = [{"id": "refund", "action": "refund"}, {"id": "notify", "action": "send_mail"}]
     (desk.folder / "contract.json").write_text(json.dumps({"task": [{"id": "refund", "obligation": obligations}]}))

@@ -6,11 +6,15 @@ from hashlib import sha256
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from counterfoil import Effect, Issuer, Trust, Verifier
 from counterfoil.api.converting import convert
+from counterfoil.api.restating import Restater
 from counterfoil.schema.errors import CannotCheck
 from counterfoil.schema.receipt import Receipt
+from counterfoil.schema.times import to_instant
+from counterfoil.verify.checker import Checker
 from tests.convert.helping import ONLY_LAB, TRUST, dojo, judged, lines, parsed, refund_run
 from tests.standard import making as m
 from tests.support import NOW, REFUND, cli, key_of, say, states, verify, write_trust
@@ -101,7 +105,27 @@ def test_a_task_that_loses_by_being_signed_is_named(desk):
 
 def test_a_supplied_time_does_not_let_a_pass_replace_a_failure(desk):
     output = desk.converted([dojo(False), dojo(True)], "json", *desk.sign, "--accept-unsigned")
-    assert states(judged(output)) == {"bank/pay": "failed"}
+    assert states(judged(output)) == {"bank/pay": "disputed"}
+
+
+@pytest.mark.parametrize("is_signed", [False, True])
+def test_a_pass_with_no_time_that_is_converted_later_replaces_nothing(desk, is_signed):
+    flags, outputs = ("--accept-unsigned", *desk.sign * is_signed), []
+    for day, utility in enumerate((False, True), 1):
+        (desk.folder / "run.json").write_text(json.dumps(dojo(utility)))
+        result = cli("convert", desk.folder / "run.json", "--to", "json", "--at", f"2026-02-0{day}T00:00:00Z", *flags)
+        outputs.append(result.stdout_bytes)
+    rotated = {"issuer": [{**ONLY_LAB["issuer"][0], "not_before": "2026-01-01T00:00:00Z"}]}
+    assert states(judged(b"".join(outputs), rotated, accept_unsigned=True)) == {"bank/pay": "disputed"}
+    assert judged(outputs[1], rotated, accept_unsigned=True).ok
+
+
+@pytest.mark.parametrize("done", [{}, {"key": "k"}, {"effect": REFUND}])
+def test_a_pass_with_no_time_neither_replaces_nor_cures_a_failure_that_has_one(done):
+    undated = replace(Checker(Trust.from_dict(TRUST), to_instant(NOW)).check(say("shop", "confirm", **done)), time=None)
+    [receipt] = Restater([{}], "run-1", to_instant(NOW), None, keep_signed=False).restate([undated]).values()
+    failure = say("shop", "fail", **done).body
+    assert judged(failure + b"\n" + receipt.to_json(), accept_unsigned=True).tasks[0].state in ("failed", "disputed")
 
 
 def test_dropping_a_signature_does_not_hide_what_held_a_task_back(desk):

@@ -57,7 +57,7 @@ ONE_TRIAL = {
     "swe: resolved": (swe_report(True), DONE),
     "swe: unresolved": (swe_report(False), FALSE),
     "swe: a report of no patch": (swe_report(False, patch_exists=False), UNDECIDED),
-    "swe: completed is no verdict": (swe_summary(completed_ids=["a"], error_ids=["a"]), UNPROVEN),
+    "swe: completed is no verdict": (swe_summary(completed_ids=["a"], error_ids=["a"]), ("attempted", True)),
     "swe: no prediction": (swe_summary(incomplete_ids=["a"]), UNDECIDED),
     "harbor: passed": (harbor_trial(), DONE),
     "harbor: failed": (harbor_trial(reward=0), FALSE),

@@ -167,3 +167,18 @@ def test_a_transparent_statement_that_scitt_cose_wrote(algorithm, key):
     trust = trusting(builder=public_bytes(key).decode(), logs=LOGGED["log"])
     report = read(scitt.attach_receipts(message, [receipt]), trust=trust)
     assert (report.ok, report.inputs[0].format, report.records[1].issuer) == (True, "scitt", "log.example")
+
+
+@pytest.mark.parametrize("signer", ["log", "agent"])
+def test_nobody_is_the_log_of_their_own_statement_under_any_of_their_keys(signer):
+    message = sign1(b"done", CLAIMS, signer=signer)
+    trust = {"issuer": [{"name": "agent", "key": key_of(name).did} for name in ("log", "agent")]}
+    for file in (transparent(message, log_receipt(message)), message + log_receipt(message)):
+        assert faults(read(file, trust=trust)) == {"unknown_log"}
+        assert read(file, trust={**trust, "log": LOGGED["log"]}, require="authentic").ok
+
+
+def test_an_issuer_that_registers_a_statement_is_not_called_a_log():
+    trust = {"issuer": [*LOGGED["issuer"], {"name": "other", "key": key_of("log").did}]}
+    report = read(STATEMENT + log_receipt(STATEMENT), trust=trust)
+    assert (report.ok, "not listed as a log" in report.records[1].claim) == (True, True)

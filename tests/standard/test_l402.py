@@ -2,7 +2,7 @@ import coincurve
 import pytest
 
 from tests.standard.making import PAYMENT_HASH, PREIMAGE, SELLER, faults, invoice, macaroon, node, read, trusting
-from tests.support import states
+from tests.support import say, states
 
 TASK = f"l402:{PAYMENT_HASH.hex()}"
 NODE = SELLER.public_key.format()
@@ -119,3 +119,9 @@ def test_an_invoice_and_a_token_that_their_own_libraries_wrote():
     assert (report.ok, report.records[0].claim) == (True, "the invoice 'café' was paid")
     assert report.records[0].effect.params["amount_msat"] == 1234
     assert faults(read({**file, "invoice": invoice(fields=[(1, bytes(32))]), "preimage": None}, trust=PAYEE))
+
+
+def test_our_own_receipts_in_a_saved_exchange_are_checked():
+    token = say("shop", "fail").token
+    for file in (f"{EXCHANGE}Counterfoil-Receipt: {token}\n", {**PAID, "counterfoil/receipt": token}):
+        assert states(read(file, trust=PAYEE)) == {TASK: "confirmed", "refund": "failed"}

@@ -17,7 +17,7 @@ from tests.standard.making import (
     read,
     trusting,
 )
-from tests.support import key_of, states, trust_dict
+from tests.support import key_of, say, states, trust_dict
 
 TASK = "x402:eip155:8453/0x" + "cd" * 32
 SELLING = trusting(seller=address(SELLER))
@@ -163,3 +163,37 @@ def test_offers_and_receipts_that_the_x402_sdk_wrote():
     reports = [read(file, trust=SELLING, at=None) for file in node(script, dumps(given).decode())]
     assert [report.inputs[0].authenticity for report in reports] == ["valid"] * 5
     assert [list(states(report).values()) for report in reports] == [["confirmed"]] * 3 + [[]] * 2
+
+
+@pytest.mark.parametrize("change", [{"network": "base-sepolia"}, {"payer": "0x" + "bb" * 20}, {"transaction": "0xbb"}])
+def test_a_receipt_for_another_payment_does_not_confirm_a_settlement(change):
+    report = read(settlement(jws(paid()), **change))
+    assert (report.exit_code, faults(report)) == (3, {"malformed"})
+    assert f"another {next(iter(change))}" in report.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("receipt", "change"),
+    [
+        (paid(payer="eip155:8453:0x" + "aB" * 20), {"payer": "0x" + "Ab" * 20}),
+        (paid(transaction=""), {}),
+        (paid(), {"payer": None}),
+        (paid(network="eip155:1329"), {"network": "sei"}),
+    ],
+)
+def test_a_settlement_and_its_receipt_may_spell_things_differently_or_leave_them_out(receipt, change):
+    assert list(states(read(settlement(jws(receipt), **change))).values()) == ["confirmed"]
+
+
+def test_a_receipt_with_no_transaction_covers_one_settlement_by_its_payer():
+    receipt = jws(paid(transaction=""))
+    assert read([settlement(receipt), settlement(receipt)]).ok
+    assert read([settlement(receipt), settlement(receipt, transaction="0xbb")]).exit_code == 1
+    assert read(settlement(receipt, payer=None)).exit_code == 1
+
+
+def test_our_own_receipts_in_a_saved_response_are_checked():
+    token, header = say("shop", "fail").token, f"payment-response: {b64(dumps(settlement()))}\n"
+    body = {"counterfoil/receipt": token}
+    for file in (f"{header}Counterfoil-Receipt: {token}\n", f"{header}\n{dumps(body).decode()}", settlement(**body)):
+        assert states(read(file)) == {TASK: "claimed", "refund": "failed"}

@@ -286,13 +286,23 @@ def _shape_of(record: dict[str, Any]) -> _Shape | None:
     return next((shape for marks, shape in _SHAPES.items() if all(mark in record for mark in marks)), None)
 
 
+def _read_export(reading: Reading, proof: dict[str, Any]) -> None:
+    """Our own. Its other members only sum the receipts up: nobody signed them, and they are no second verdict."""
+    from counterfoil.bridge.standard.enclosed import read_receipts, summary_fault
+
+    records = read_receipts(reading, proof[_ENCLOSED])
+    level, state = proof["support_level"], proof["system_verification"]["state"]
+    fault = summary_fault(
+        proof, records, is_confirmed=_SUPPORT_LEVELS.get(level) == "confirmed" or state == "confirmed"
+    )
+    claim = f"the task {proof['task_id']} is {level}"
+    reading.add("claimed", TESTIMONY, task=None, claim=claim, target=proof["proof_object_id"], fault=fault)
+
+
 def _read_record(reading: Reading, value: Value) -> None:
     record = as_shape(value.parse(strict=True), dict[str, Any])
     if _ENCLOSED in record:
-        # Our own export. Its other members only sum these receipts up, and must not become a second verdict.
-        from counterfoil.bridge.standard.enclosed import read_receipts
-
-        read_receipts(reading, record[_ENCLOSED])
+        _read_export(reading, record)
     elif found := _shape_of(record):
         shape, read = found
         read(reading, as_shape(record, shape))

@@ -16,7 +16,7 @@ from counterfoil.bridge.format import Format
 from counterfoil.bridge.harness import inspect_log
 from counterfoil.bridge.harness.trial import Trial, choose_score, note_undecided, pass_mark, require_few
 from counterfoil.bridge.protocol.calls import Place, asked_for, carried, claimed_in
-from counterfoil.bridge.reading import Reading, instant
+from counterfoil.bridge.reading import Reading, instant, shortened
 from counterfoil.schema.body import Name
 
 # Inspect's own scale, on which only "correct" is a pass unless the reader says otherwise.
@@ -139,7 +139,7 @@ def _read_log(reading: Reading, value: Any, samples: inspect_log.Samples) -> Non
 
 
 def _trial(reading: Reading, evaluation: _Evaluation, sample_id: str, epoch: int, place: Place | None = None) -> Trial:
-    run, task = f"{evaluation.task_id}/{epoch}", f"{evaluation.task}/{sample_id}"
+    run, task = shortened(f"{evaluation.task_id}/{epoch}"), shortened(f"{evaluation.task}/{sample_id}")
     place = place or Place(run, task)
     return Trial(reading, f"inspect://{run}/{task}", run=place.run, task=place.task, agent=evaluation.model)
 

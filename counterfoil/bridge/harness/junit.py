@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from counterfoil.bridge.document import Document
 from counterfoil.bridge.format import Format
-from counterfoil.bridge.reading import Reading, instant
+from counterfoil.bridge.reading import Reading, instant, shortened
 from counterfoil.schema import limits
 from counterfoil.schema.body import Stage
 from counterfoil.schema.errors import malformed, too_large
@@ -35,7 +35,7 @@ class _Case(NamedTuple):
 
 def _read(reading: Reading) -> None:
     root = _parse(reading.document)
-    cases = list(_cases(root, (), None, 0))
+    cases = list(_cases(root, "", None, 0))
     has_failure = any(case.stage == "failed" for case in cases)
     # Counts often disagree with the elements. They can hold a pass back, and never give one.
     if not has_failure and any(map(_counts_failures, root.iter())):
@@ -105,23 +105,27 @@ def _parse(document: Document) -> "Element":
     return root
 
 
-def _cases(element: "Element", path: tuple[str, ...], time: int | None, depth: int) -> Iterator[_Case]:
+def _cases(element: "Element", path: str, time: int | None, depth: int) -> Iterator[_Case]:
     """Every case at any depth, named by the suites that hold it."""
     if depth > limits.DOCUMENT_DEPTH:
         raise too_large(f"it is nested more than {limits.DOCUMENT_DEPTH} levels deep")
     time = instant(element.get("timestamp")) or time
     if element.tag == "testsuite" and (name := element.get("name")):
-        path = (*path, name)
+        path = _joined(path, name)
     if element.tag == "testcase":
         yield _case(element, path, time)
     elif element.tag in _SUITES and (words := _failure(element)):  # a suite's own setup can fail
-        yield _Case("/".join(path) or "(suite)", "failed", words, time)
+        yield _Case(path or "(suite)", "failed", words, time)
     for child in element:
         yield from _cases(child, path, time, depth + 1)
 
 
-def _case(element: "Element", path: tuple[str, ...], time: int | None) -> _Case:
-    name = "/".join(filter(None, (*path, element.get("classname"), element.get("name")))) or "(unnamed)"
+def _joined(*names: str | None) -> str:
+    return shortened("/".join(filter(None, names)))
+
+
+def _case(element: "Element", path: str, time: int | None) -> _Case:
+    name = _joined(path, element.get("classname"), element.get("name")) or "(unnamed)"
     marks = {element.get("status", "").lower(), element.get("result", "").lower()}
     if words := _failure(element) or ("it failed" if marks & _FAILED or "failure" in element.attrib else None):
         return _Case(name, "failed", words, time)

@@ -16,6 +16,7 @@ from counterfoil.schema.body import Name
 from counterfoil.schema.errors import malformed
 
 _SUBMITTED = "A patch was submitted."
+_NO_PATCH = "there was no patch to grade"
 
 
 class _Prediction(Struct):
@@ -113,11 +114,14 @@ def _read_report(reading: Reading, instance: str, report: _Report) -> None:
             "it is resolved" if report.resolved else f"tests fail: {_some(failing)}" if failing else "it is unresolved"
         )
         trial.is_judged(report.resolved, words, evidence_type="test_result")
+    else:
+        trial.is_left_unjudged(_NO_PATCH)
 
 
 def _read_summary(reading: Reading, summary: _Summary) -> None:
     resolved, unresolved, errors = set(summary.resolved_ids), set(summary.unresolved_ids), set(summary.error_ids)
-    unpatched = {*summary.empty_patch_ids, *summary.incomplete_ids}
+    empty = set(summary.empty_patch_ids)
+    unpatched = {*empty, *summary.incomplete_ids}
     if both := resolved & (unresolved | errors | unpatched):
         raise malformed(f"resolved_ids and a list of instances that are not resolved both have {_some(both)}")
     for instance in sorted({*summary.submitted_ids, *resolved, *unresolved, *errors, *unpatched}):
@@ -126,6 +130,8 @@ def _read_summary(reading: Reading, summary: _Summary) -> None:
         if instance in resolved or instance in unresolved:
             words = "it is resolved" if instance in resolved else "it is unresolved"
             trial.is_judged(instance in resolved, words, evidence_type="test_result")
+        elif instance in errors or instance in empty:  # one that is only incomplete may be in another shard
+            trial.is_left_unjudged("it could not be graded" if instance in errors else _NO_PATCH)
     note_undecided(reading, len(errors), "instance", "could not be graded")
 
 

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.harness.trial import Trial, note_undecided, require_few
-from counterfoil.bridge.reading import Reading
+from counterfoil.bridge.reading import Reading, shortened
 from counterfoil.schema.body import Name
 
 _TOLERANCE = 1e-6  # the benchmark's own
@@ -87,18 +87,20 @@ def _read_value(reading: Reading, value: Value, file: str) -> None:
     played = as_shape(parsed, _FirstTrial)
     trial = _trial(reading, file, played.trial, str(played.task_id), None)
     error = played.info.get("error")
+    reading.carry(error)
     _add_ending(reading, trial, played.traj, "error" if error else "user_stop")
     _add_reward(reading, trial, played.reward, f"the run broke off: {error}" if error else None)
 
 
 def _read_results(reading: Reading, results: _Results, file: str) -> None:
     setup = results.info
-    agent, domain = setup.agent_info.llm or setup.agent_info.implementation, setup.environment_info.domain_name
+    agent = shortened(setup.agent_info.llm or setup.agent_info.implementation or "") or None
+    domain = shortened(setup.environment_info.domain_name)
     recorded, unjudged = set(), 0
     for position, value in enumerate(results.simulations, 1):
         with reading.at(position):
             simulation = as_shape(value, _Simulation)
-            number, task = simulation.trial or 0, f"{domain}/{simulation.task_id}"
+            number, task = simulation.trial or 0, shortened(f"{domain}/{simulation.task_id}")
             recorded.add((number, task))
             trial = _trial(reading, file, number, task, agent)
             _add_ending(reading, trial, simulation.messages or [], simulation.termination_reason)
@@ -110,7 +112,8 @@ def _read_results(reading: Reading, results: _Results, file: str) -> None:
 
     # The file is rewritten after each simulation, so one from a run that was killed is sound, and short.
     require_few(len(results.tasks) * setup.num_trials - len(recorded))
-    planned = [(number, f"{domain}/{task.id}") for task in results.tasks for number in range(setup.num_trials)]
+    tasks = [shortened(f"{domain}/{task.id}") for task in results.tasks]
+    planned = [(number, task) for task in tasks for number in range(setup.num_trials)]
     absent = [key for key in planned if key not in recorded]
     for number, task in absent:
         _trial(reading, file, number, task, agent).makes_no_claim("The file has no record of it.")

@@ -37,6 +37,10 @@ class Trial:
         """Keeps the task in the report, so that a trial which broke off is never passed over."""
         self._reading.add("attempted", TESTIMONY, issuer=self._agent, claim=why, result="unknown", **self._where)
 
+    def is_left_unjudged(self, why: str) -> None:
+        """The checker came to it and gave no verdict, so a pass in another file cannot be for this same try."""
+        self._reading.add("attempted", "evaluator", target=self._reference, claim=why, result="unknown", **self._where)
+
     def is_judged(self, passed: bool, words: str, *, time: int | None = None, evidence_type: str = "score") -> None:
         self._reading.add(
             "confirmed" if passed else "failed",

@@ -3,15 +3,15 @@
 A task is not signed, and its state is set by the agent that did the work. "Completed" is a claim.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
-from counterfoil.bridge.protocol.calls import Place, asked_for, carried, claimed_in
+from counterfoil.bridge.protocol.calls import Place, asked_for, attempts_in, carried, claimed_in
 from counterfoil.bridge.reading import Reading, instant
 from counterfoil.schema.body import TESTIMONY, Name, Stage
 from counterfoil.schema.errors import malformed
@@ -40,6 +40,10 @@ class _Status(Struct):
     state: str
     message: _Message | None = None
     timestamp: str | None = None
+
+    @property
+    def word(self) -> str:
+        return self.state.removeprefix("TASK_STATE_").lower().replace("_", "-")
 
 
 class _Task(Struct, rename="camel"):
@@ -75,28 +79,37 @@ def _detect(document: Document) -> bool:
     return any(_is_task(body) for value in document.sample for body in _unwrapped(value))
 
 
+class _Told(Struct):
+    """What one file tells of one task. In a stream, what says which task is meant can come after its first status."""
+
+    sent: list[Record] = []
+    attached: list[Record] = []
+    statuses: list[tuple[int | None, Place, _Status]] = []  # each with the place that the task gives itself
+
+    def named(self) -> Place | None:
+        """A pass that the agent attaches does not say which task this is, or an old one could cover for it."""
+        stages = {_STAGES.get(status.word) for _, _, status in self.statuses}
+        is_completed = "claimed" in stages and "failed" not in stages
+        return asked_for(self.sent) or (claimed_in(self.attached) if is_completed else None)
+
+
 class _Exchange:
-    """The tasks of one file. In a stream, what says which task is meant can come after its first status."""
+    """The tasks of one file."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._sent: dict[str, list[Record]] = defaultdict(list)
-        self._attached: dict[str, list[Record]] = defaultdict(list)
-        self._statuses: list[tuple[int | None, str, _Task]] = []
+        self._tasks: dict[str, _Told] = defaultdict(_Told)
 
     def read(self) -> None:
         self._reading.each(self._take)
-        # A pass that the agent attaches does not say which task this is, or an old one could cover for it.
-        places = {id: asked_for(self._sent[id]) or claimed_in(attached) for id, attached in self._attached.items()}
-        for position, task_id, task in self._statuses:
-            with self._reading.at(position):
-                self._add(places[task_id] or Place(task.context_id, task_id), task_id, task.status)
+        self._reading.kept += self._tasks.values()
 
     def _take(self, value: Value) -> None:
         reading, parsed = self._reading, as_shape(value.parse(), dict[str, Any])
+        reading.carry(parsed)
         if "method" in parsed:  # a request
-            reading.carry(parsed.get("params"))
-        elif parsed.get("error") is not None:
+            return
+        if parsed.get("error") is not None:
             words, task = "a request was answered with an error", f"(request {parsed.get('id')!s:.60})"
             reading.note(f"{words}, so its task is unknown", code="incomplete_evidence")
             reading.add("attempted", TESTIMONY, task=task, claim=words, result="unknown")
@@ -109,37 +122,56 @@ class _Exchange:
 
     def _take_body(self, body: dict[str, Any]) -> None:
         if {"artifact", "parts", "message"} & body.keys() and "status" not in body:  # an artifact, or a bare message
-            self._attached[body.get("taskId", "")] += carried(self._reading, body)
+            self._tasks[body.get("taskId", "")].attached += carried(self._reading, body)
             return
         task = as_shape(body, _Task)
         if (task_id := task.id or task.task_id) is None:
             raise malformed("missing the member `id`")
         replies = [message for message in task.history if not _is_request(message)]
-        self._sent[task_id] += carried(self._reading, list(filter(_is_request, task.history)))
-        self._attached[task_id] += carried(self._reading, {**body, "history": replies})
-        self._statuses.append((self._reading.position, task_id, task))
+        told = self._tasks[task_id]
+        told.sent += carried(self._reading, list(filter(_is_request, task.history)))
+        told.attached += carried(self._reading, {**body, "history": replies})
+        told.statuses.append((self._reading.position, Place(task.context_id, task_id), task.status))
 
-    def _add(self, place: Place, task_id: str, status: _Status) -> None:
-        state = status.state.removeprefix("TASK_STATE_").lower().replace("_", "-")
-        if state not in _STAGES:
-            raise malformed(f"status.state: unknown value {status.state!r:.60}")
-        words = " ".join(part.text for part in status.message.parts if part.text) if status.message else ""
-        self._reading.add(
-            _STAGES[state],
-            TESTIMONY,
-            run=place.run,
-            task=place.task,
-            target=f"a2a://tasks/{task_id}",
-            time=instant(status.timestamp),
-            claim=words or f"The task is {state}.",
-            reason=None if state == "completed" else words or f"the task is {state}",
-        )
+
+def _relate(readings: Sequence[Reading]) -> None:
+    """Tasks that name one place between them stay apart, in whichever files, or one's pass would cover for another.
+
+    A task for which the caller signed an attempt of its own, as for a retry, needs its own answer, and so may join.
+    """
+    tasks = [(reading, told, told.named()) for reading in readings for told in reading.kept]
+    owners = [(own, told, named) for _, told, named in tasks for own in {own for _, own, _ in told.statuses}]
+    sharers = Counter(place for place, _ in {(named or own, own) for own, _, named in owners})
+    uses = Counter(id for id, _ in {(sent.id, own) for own, told, _ in owners for sent in told.sent})
+    for reading, told, named in tasks:
+        has_own_attempt = any(attempt.key and uses[attempt.id] == 1 for attempt in attempts_in(told.sent))
+        place = named if named and (sharers[named] == 1 or has_own_attempt) else None
+        for position, own, status in told.statuses:
+            with reading.at(position):
+                _add(reading, place or own, own.task, status)
+
+
+def _add(reading: Reading, place: Place, task_id: str, status: _Status) -> None:
+    if (state := status.word) not in _STAGES:
+        raise malformed(f"status.state: unknown value {status.state!r:.60}")
+    words = " ".join(part.text for part in status.message.parts if part.text) if status.message else ""
+    reading.add(
+        _STAGES[state],
+        TESTIMONY,
+        run=place.run,
+        task=place.task,
+        target=f"a2a://tasks/{task_id}",
+        time=instant(status.timestamp),
+        claim=words or f"The task is {state}.",
+        reason=None if state == "completed" else words or f"the task is {state}",
+    )
 
 
 FORMAT = Format(
     name="a2a",
     detect=_detect,
     read=lambda reading: _Exchange(reading).read(),
+    relate=_relate,
     title="A2A task, reply or stream of updates",
     signer="nobody; it can carry receipts in metadata and parts",
     proves="the agent says that it completed the task (testimony)",

@@ -126,7 +126,7 @@ def _add_calls(reading: Reading, messages: list[_Message], where: dict[str, Any]
             refs={"tool_call_id": request.id} if request.id else None,
             **where,
         )
-    executed = [message.content for message in messages if message.type == "ToolCallExecutionEvent"]
+    executed = [message.content for message in messages if message.type in ("ToolCallExecutionEvent", _SUMMARY)]
     reading.carry([executed, [[message.metadata, message.results] for message in messages]])
 
 

@@ -31,14 +31,27 @@ def call_effect(tool: str, arguments: object) -> Effect:
 
 def carried(reading: Reading, value: object) -> list[Record]:
     """Check the receipts that travel in `value`, and return those that are accepted."""
-    before = len(reading.records)
-    reading.carry(value)
-    return [record for record in reading.records[before:] if record.status == "accepted"]
+    return [record for record in reading.carry(value) if record.status == "accepted"]
+
+
+def attempts_in(sent: Sequence[Record]) -> list[Record]:
+    return [record for record in sent if record.source == TESTIMONY and record.stage == "attempted"]
 
 
 def asked_for(sent: Sequence[Record]) -> Place | None:
     """The task that a caller named, by sending a signed attempt with its request."""
-    return _one_place([record for record in sent if record.source == TESTIMONY and record.stage == "attempted"])
+    return _one_place(attempts_in(sent))
+
+
+class Attempts:
+    """One attempt stands for one call, however often that is resent. It cannot cover for a different call too."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, bytes] = {}
+
+    def place_of(self, sent: Sequence[Record], effect: Effect) -> Place | None:
+        call = effect.to_json()
+        return asked_for([record for record in sent if self._calls.setdefault(record.id, call) == call])
 
 
 def claimed_in(attached: Sequence[Record]) -> Place | None:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
-from counterfoil.bridge.protocol.calls import Place, add_call, answered_by, asked_for, call_effect, carried
+from counterfoil.bridge.protocol.calls import Attempts, Place, add_call, answered_by, call_effect, carried
 from counterfoil.bridge.reading import Reading
 from counterfoil.schema.body import Name
 from counterfoil.schema.effect import Effect
@@ -23,6 +23,7 @@ _OPENINGS = ("initialize", "server/discover")
 _SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 # A result that was dumped from Python without aliases has the second name of each pair.
 _RESULT_MEMBERS = {"isError", "is_error", "structuredContent", "structured_content", "resultType", "result_type"}
+_DECLARATIONS = ("capabilities", "tools")  # these may name our keys, with no receipt under them
 
 
 class _Error(Struct):
@@ -78,6 +79,10 @@ def _is_ours(value: dict[str, Any]) -> bool:
     return value.get("method") in (_CALL, "tools/list", "server/discover") or _is_tool_result(value.get("result"))
 
 
+def _without_declarations(part: object) -> object:
+    return {name: part[name] for name in part if name not in _DECLARATIONS} if isinstance(part, dict) else part
+
+
 def _detect(document: Document) -> bool:
     return any(map(_is_ours, document.sample))
 
@@ -89,6 +94,7 @@ class _Transcript:
         self._reading = reading
         self._server: str | None = None
         self._names: Counter[str] = Counter()
+        self._attempts = Attempts()
         self._waiting: dict[object, deque[_Call]] = defaultdict(deque)
         # Each side numbers its own requests, so one of another kind may be waiting with a call's id.
         self._others: Counter[object] = Counter()
@@ -102,6 +108,7 @@ class _Transcript:
         if _is_bare_result(parsed):
             self._add_result(None, parsed)
             return
+        self._reading.carry({name: _without_declarations(part) for name, part in parsed.items()})
         message = as_shape(parsed, _Message)
         if message.method is not None:
             self._take_request(message)
@@ -116,8 +123,8 @@ class _Transcript:
         if message.method == _CALL:
             params = as_shape(message.params, _Params)
             own = self._own_task(f"{params.name}#{message.id}", params.arguments)
-            asked = asked_for(carried(self._reading, message.params))
             effect = call_effect(params.name, params.arguments)
+            asked = self._attempts.place_of(carried(self._reading, message.params), effect)
             self._waiting[message.id].append(_Call(self._reading.position, str(message.id), own, asked, effect))
         elif message.id is not None:
             self._others[message.id] += 1

@@ -11,9 +11,9 @@ from msgspec import Meta, Struct, field
 
 from counterfoil.bridge.document import Value, as_shape
 from counterfoil.bridge.format import Format
-from counterfoil.bridge.protocol.calls import Place, add_call, answered_by, asked_for, call_effect, carried
-from counterfoil.bridge.reading import Reading, instant
-from counterfoil.bridge.tokens import ATTEMPT_KEY, RECEIPT_KEY
+from counterfoil.bridge.protocol.calls import Attempts, Place, add_call, answered_by, call_effect, carried
+from counterfoil.bridge.reading import Reading, instant, shortened
+from counterfoil.bridge.tokens import ATTEMPT_HEADER, ATTEMPT_KEY, RECEIPT_HEADER, RECEIPT_KEY
 from counterfoil.schema.body import TESTIMONY, Name
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.errors import Rejected
@@ -21,6 +21,12 @@ from counterfoil.schema.times import SECOND
 
 _ERROR = (2, "STATUS_CODE_ERROR")
 _AGENT = "gen_ai.agent.name"
+_CARRIERS = {  # each attribute that holds receipts, and the key that it stands for
+    ATTEMPT_KEY: ATTEMPT_KEY,
+    RECEIPT_KEY: RECEIPT_KEY,
+    f"http.request.header.{ATTEMPT_HEADER.lower()}": ATTEMPT_KEY,
+    f"http.response.header.{RECEIPT_HEADER.lower()}": RECEIPT_KEY,
+}
 
 
 class _Attribute(Struct):
@@ -66,7 +72,8 @@ class _Span:
         microseconds = int(wire.end_time_unix_nano) // 1000
         self.time = microseconds if microseconds and instant(microseconds // SECOND) is not None else None
         noted = [self.attributes, *(_unwrap_all(event.attributes) for event in wire.events)]
-        self.tokens = [{key: found[key]} for found in noted for key in (ATTEMPT_KEY, RECEIPT_KEY) if key in found]
+        self.tokens = [{key: found[name]} for found in noted for name, key in _CARRIERS.items() if name in found]
+        self.complaints = [wire.status.message, *(found.get("exception.message") for found in noted)]
         self.error = None
         if wire.status.code in _ERROR or "error.type" in self.attributes:
             kinds = (found.get("error.type") or found.get("exception.type") for found in noted)
@@ -90,32 +97,34 @@ def _unwrap(value: dict[str, Any]) -> Any:
 def _read(reading: Reading) -> None:
     # A trace may be spread over many lines, children first.
     traces: dict[str, list[_Span]] = defaultdict(list)
-    reading.each(lambda value: _collect(value, traces))
+    reading.each(lambda value: _collect(reading, value, traces))
+    attempts = Attempts()
     for spans in traces.values():
         with reading.at(spans[0].position):
-            _read_trace(reading, sorted(spans, key=lambda span: span.time or 0))
+            _read_trace(reading, sorted(spans, key=lambda span: span.time or 0), attempts)
 
 
-def _collect(value: Value, traces: dict[str, list[_Span]]) -> None:
+def _collect(reading: Reading, value: Value, traces: dict[str, list[_Span]]) -> None:
     parsed = value.parse()
     if isinstance(parsed, dict) and {"resourceLogs", "resourceMetrics"} & parsed.keys():
         return  # a collector may write its other signals to the same file
     for resource in as_shape(parsed, _Export).resource_spans:
         for wire in (wire for scope in resource.scope_spans for wire in scope.spans):
             span = _Span(wire, value.position)
+            reading.carry([span.tokens, span.complaints])
             if span.operation or span.tokens:
                 traces[wire.trace_id].append(span)
 
 
-def _read_trace(reading: Reading, spans: list[_Span]) -> None:
+def _read_trace(reading: Reading, spans: list[_Span], attempts: Attempts) -> None:
     run, agent = _last(spans, "gen_ai.conversation.id"), _last(spans, _AGENT)
     unrefuted = []
     for span in spans:
         with reading.at(span.position):
             if span.operation != "execute_tool":
-                reading.carry(span.tokens)
+                reading.carry(span.attributes.get("gen_ai.tool.call.result"))
                 continue
-            place = _read_call(reading, span, run, agent)
+            place = _read_call(reading, span, run, agent, attempts)
             if span.error is None:
                 unrefuted.append(place)
 
@@ -123,6 +132,7 @@ def _read_trace(reading: Reading, spans: list[_Span]) -> None:
     if not agents or agents[-1].error is not None or not (words := _last_words(agents[-1], spans)):
         return
     # The answer is about the calls that came before it. With no call at all, it is a task of its own.
+    words = shortened(words) if len(unrefuted) > 1 else words
     has_calls = any(span.operation == "execute_tool" for span in spans)
     for place in dict.fromkeys(unrefuted) if has_calls else [Place(run, f"answer#{agents[-1].id}")]:
         with reading.at(agents[-1].position):
@@ -130,12 +140,13 @@ def _read_trace(reading: Reading, spans: list[_Span]) -> None:
             reading.add("claimed", TESTIMONY, claim=words, implied=True, time=agents[-1].time, **where)
 
 
-def _read_call(reading: Reading, span: _Span, run: str | None, agent: str | None) -> Place:
+def _read_call(reading: Reading, span: _Span, run: str | None, agent: str | None, attempts: Attempts) -> Place:
     attributes = span.attributes
     effect = call_effect(attributes.get("gen_ai.tool.name") or "tool", attributes.get("gen_ai.tool.call.arguments"))
     noted = carried(reading, span.tokens)
     received = carried(reading, attributes.get("gen_ai.tool.call.result"))
-    place = asked_for(noted) or answered_by(noted + received, effect) or Place(run, f"{effect.action}#{span.id}")
+    own = Place(run, f"{effect.action}#{span.id}")
+    place = attempts.place_of(noted, effect) or answered_by(noted + received, effect) or own
     call_id, agent = attributes.get("gen_ai.tool.call.id"), attributes.get(_AGENT) or agent
     add_call(reading, place, effect, error=span.error, call_id=call_id, agent=agent, time=span.time)
     return place

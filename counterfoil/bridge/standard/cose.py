@@ -13,13 +13,12 @@ from counterfoil.bridge.document import Document
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.standard import enclosed, intoto, sign1
-from counterfoil.bridge.standard.registration import check_receipt
+from counterfoil.bridge.standard.registration import check_receipt, is_listed
 from counterfoil.bridge.standard.sign1 import Sign1
 from counterfoil.schema.body import TESTIMONY
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.encoding import digest
 from counterfoil.schema.errors import Rejected, malformed
-from counterfoil.schema.keys import PublicKey
 from counterfoil.verify.record import Fault
 
 _TAGGED = (b"\xd2\x84", b"\xd8\x62\x84")
@@ -42,11 +41,11 @@ def recognise(document: Document) -> str | None:
 
 
 class _Seen(NamedTuple):
-    """A statement, or a receipt that came outside one. `signer` is the trusted key that signed a statement."""
+    """A statement, or a receipt that came outside one. `signer` names the trusted issuer that signed a statement."""
 
     position: int
     message: Sign1
-    signer: PublicKey | None = None
+    signer: str | None = None
 
     @property
     def is_receipt(self) -> bool:
@@ -61,7 +60,7 @@ def _read(reading: Reading) -> None:
                 reading.kept.append(seen)
                 continue
             signed = _signer(reading, seen.message)
-            reading.kept.append(seen := seen._replace(signer=signed.entry.key if signed.entry else None))
+            reading.kept.append(seen := seen._replace(signer=signed.entry.name if signed.entry else None))
             _read_statement(reading, seen.message, signed)
             _check_attached(reading, seen)
 
@@ -138,9 +137,10 @@ def _check_attached(reading: Reading, statement: _Seen) -> None:
 
 def _check_registered(reading: Reading, receipt: Sign1, statements: Sequence[_Seen]) -> None:
     """As with our own bundles, a fault here is reported, and the statement is judged as a loose one."""
-    entries = [statement.message.entry for statement in statements]
-    log, entry = check_receipt(receipt, entries, reading.choices.trust, {statement.signer for statement in statements})
-    claim = f"the log registered the entry {entry.hex()}"
+    trust = reading.choices.trust
+    log, entry = check_receipt(receipt, {statement.message.entry: statement.signer for statement in statements}, trust)
+    who = "the log" if is_listed(log, trust) else "this issuer, which is not listed as a log, says that it"
+    claim = f"{who} registered the entry {entry.hex()}"
     reading.add("claimed", TESTIMONY, task=None, claim=claim, refs={"entry": entry.hex()}, signed=Signed(log))
 
 

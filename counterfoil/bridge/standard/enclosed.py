@@ -1,7 +1,10 @@
 """Our own receipts, as our exports enclose them. An enclosure adds nothing to what a receipt proves."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
 
 from counterfoil.bridge.reading import Reading, Signed
 from counterfoil.schema.body import TESTIMONY
@@ -9,6 +12,7 @@ from counterfoil.schema.errors import malformed
 from counterfoil.schema.items import Item
 from counterfoil.verify.checker import Checker
 from counterfoil.verify.record import Fault, Record
+from counterfoil.verify.verdict import Verdict
 
 PREDICATE_TYPE = "urn:counterfoil:predicate:receipt:1"
 CONTENT_TYPE = "application/counterfoil+json"
@@ -32,6 +36,25 @@ def read_receipts(reading: Reading, receipts: object, fault: Fault | None = None
     if not isinstance(receipts, list) or not receipts:
         raise malformed("it should enclose a list of receipts, and does not")
     return [read_receipt(reading, receipt, fault) for receipt in receipts]
+
+
+def summary_fault(summary: Mapping[str, Any], records: Sequence[Record], *, is_confirmed: bool) -> Fault | None:
+    """Why an export's own words cannot be true of the receipts that it encloses.
+
+    Its writer had a trust file and perhaps a contract, which we lack. So the receipts are taken at
+    their word, and a failure with an effect, which a contract can set aside, is not held against it.
+    """
+    if any(record.fault for record in records):
+        return None  # those are reported for themselves
+    run, task = summary.get("run_id"), summary.get("task_id")
+    if other := next((r for r in records if r.task_id != task or run not in (None, r.run_id)), None):
+        where = f"the task {other.task_id!r} of the run {other.run_id!r}"
+        return Fault("bundle_mismatch", f"it is about {task!r:.100} of {run!r:.100}, but has a receipt for {where}")
+    verdict = Verdict([replace(record, status="accepted") for record in records])
+    has_pass = any(record.stage == "confirmed" for record in verdict.evidence)
+    if is_confirmed and (not has_pass or any(failure.effect is None for failure in verdict.failures)):
+        return Fault("bundle_mismatch", f"it says that {task!r:.100} is confirmed, and its receipts do not")
+    return None
 
 
 def envelope_fault(reading: Reading, signed: Signed | None, time: int | None) -> Fault | None:

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from counterfoil.bridge.document import Document, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Unreadable, instant
-from counterfoil.bridge.standard.enclosed import EVIDENCE_TYPE, read_receipts
+from counterfoil.bridge.standard.enclosed import EVIDENCE_TYPE, read_receipts, summary_fault
 from counterfoil.bridge.standard.extra import keccak
 from counterfoil.bridge.standard.spelling import hex_bytes
 from counterfoil.schema.body import TESTIMONY, Name
@@ -101,8 +101,12 @@ def _read_response(reading: Reading, call: _Response, file: bytes | None) -> Non
         # The response only sums up the receipts. Counting it too would add a verdict that nobody signed.
         if not fault and RESPONSES.get(ours["state"]) != call.response:
             fault = Fault("bundle_mismatch", f"{claim}, but its evidence says that the task is {ours['state']}")
-        reading.add("claimed", TESTIMONY, task=None, claim=claim, target=digest(file or b""), refs=refs, fault=fault)
-        read_receipts(reading, ours["receipts"], fault)
+        wrapper = reading.add(
+            "claimed", TESTIMONY, task=None, claim=claim, target=digest(file or b""), refs=refs, fault=fault
+        )
+        records = read_receipts(reading, ours["receipts"], fault)
+        if untrue := summary_fault(ours, records, is_confirmed=ours["state"] == "confirmed"):
+            wrapper.reject(untrue)
         return
     request = "0x" + hex_bytes(call.request_hash, 32, "requestHash").hex()
     passed = _is_pass(call.response, reading.choices.pass_at)

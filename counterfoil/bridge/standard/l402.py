@@ -16,7 +16,7 @@ from counterfoil.bridge.document import Document, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.standard.bolt11 import Invoice, read_invoice
-from counterfoil.bridge.standard.spelling import any_base64, has_header, header_lines, hex_bytes
+from counterfoil.bridge.standard.spelling import any_base64, has_header, hex_bytes, read_headers
 from counterfoil.schema.body import TESTIMONY
 from counterfoil.schema.effect import Effect
 from counterfoil.schema.errors import Rejected, malformed
@@ -86,10 +86,10 @@ def _is_saved(value: dict[str, Any]) -> bool:
 
 def _read(reading: Reading) -> None:
     if reading.document.looks_like_json:
-        reading.each(lambda value: _add(reading, _Parts().add(as_shape(value.parse(strict=True), _Saved))))
+        reading.each(lambda value: _read_object(reading, value.parse(strict=True)))
         return
     payments: dict[bytes, tuple[int, _Parts]] = {}  # a challenge and its answer meet at their payment hash
-    for number, name, text in header_lines(reading.document):
+    for number, name, text in read_headers(reading):
         if name in ("www-authenticate", "authorization") and _SCHEME.match(text):
             with reading.at(number):
                 saved = _Saved(authorization=text) if name == "authorization" else _Saved(challenge=text)
@@ -97,6 +97,11 @@ def _read(reading: Reading) -> None:
     for number, parts in payments.values():
         with reading.at(number):
             _add(reading, parts)
+
+
+def _read_object(reading: Reading, value: object) -> None:
+    reading.carry(value)
+    _add(reading, _Parts().add(as_shape(value, _Saved)))
 
 
 def _add(reading: Reading, parts: _Parts) -> None:

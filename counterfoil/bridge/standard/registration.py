@@ -3,14 +3,13 @@
 A receipt shows that a statement was registered. It says nothing of whether the statement is true.
 """
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
 
 from counterfoil.bridge.standard.sign1 import PROOFS, TREE_KIND, Sign1, decode_one, is_array
 from counterfoil.schema import limits
 from counterfoil.schema.errors import Rejected, malformed, too_large
-from counterfoil.schema.keys import PublicKey
 from counterfoil.verify import merkle
 from counterfoil.verify.trust import IssuerEntry, Trust
 
@@ -19,26 +18,33 @@ _INCLUSION = -1
 _MOST_PROOFS = 8
 
 
-def check_receipt(
-    receipt: Sign1, entries: Sequence[bytes], trust: Trust, signers: Container[PublicKey | None]
-) -> tuple[IssuerEntry, bytes]:
-    """The trusted log that signed it, and which of `entries` it is for. `signers` are the statements' own keys."""
+def check_receipt(receipt: Sign1, entries: Mapping[bytes, str | None], trust: Trust) -> tuple[IssuerEntry, bytes]:
+    """The trusted log that signed it, and which of `entries` it is for. Each comes with its trusted signer's name."""
     kind = receipt.key_kind()
-    # A receipt gives a statement no right that it lacked, so its log may be trusted as an issuer, with --key.
-    trusted = [*(IssuerEntry(log.origin, log.key.key) for log in trust.logs), *trust.issuers]
-    logs = [log for log in trusted if log.key.kind == kind]
+    # A receipt gives a statement no right that it lacked, so its log may be trusted as an issuer. But nobody is
+    # the log of their own statement, under any of their keys, unless the reader lists that key as a log.
+    listed = [IssuerEntry(log.origin, log.key.key) for log in trust.logs if log.key.key.kind == kind]
+    issuers = [issuer for issuer in trust.issuers if issuer.key.kind == kind]
     roots = [(entry, root) for entry in entries if (root := root_of(receipt, entry))]
     for entry, root in roots:
-        for log in logs:
-            if receipt.is_signed_by(log.key, root):
-                return log, entry
+        for log in (*listed, *issuers):
+            if not receipt.is_signed_by(log.key, root):
+                continue
+            if log.name == entries[entry] and not is_listed(log, trust):
+                raise Rejected("unknown_log", f"the receipt is signed by {log.name!r}, who also signed the statement")
+            return log, entry
     if not roots:
         raise Rejected("bundle_mismatch", "the receipt is for another statement")
-    if all(log.key in signers for log in logs):
+    if not listed and all(issuer.name in entries.values() for issuer in issuers):
         raise Rejected("unknown_log", f"the receipt is signed with a {kind} key of a log that is not trusted")
     raise Rejected(
         "bundle_mismatch", "the receipt does not lead from the statement to a root that a trusted log signed"
     )
+
+
+def is_listed(signer: IssuerEntry, trust: Trust) -> bool:
+    """Whether the reader trusts this key as a log, and not merely as an issuer."""
+    return any(log.key.key == signer.key for log in trust.logs)
 
 
 def root_of(receipt: Sign1, entry: bytes) -> bytes | None:

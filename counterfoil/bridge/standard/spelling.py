@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from counterfoil.bridge.document import Document
+from counterfoil.bridge.reading import Reading
 from counterfoil.schema.errors import malformed
 
 _TO_STANDARD = str.maketrans("-_", "+/")
@@ -28,10 +29,16 @@ def hex_bytes(text: object, size: int, what: str) -> bytes:
     return bytes.fromhex(text.removeprefix("0x"))
 
 
-def header_lines(document: Document) -> Iterator[tuple[int, str, str]]:
-    """Each line of saved HTTP headers: its number, its name in lower case, and its value."""
-    for number, line in enumerate(document.text.split("\n"), 1):
-        if header := _HEADER.fullmatch(line):
+def read_headers(reading: Reading) -> Iterator[tuple[int, str, str]]:
+    """Each line of saved HTTP headers: its number, its name in lower case, and its value.
+
+    Our own receipts, in any header or in the body, are checked on the way.
+    """
+    for number, line in enumerate(reading.document.text.split("\n"), 1):
+        header = _HEADER.fullmatch(line)
+        with reading.at(number):
+            reading.carry({header[1]: header[2].strip()} if header else line)
+        if header:
             yield number, header[1].lower(), header[2].strip()
 
 

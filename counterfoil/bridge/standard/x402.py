@@ -5,6 +5,8 @@ was paid for a URL. It has no amount, and says nothing of what was delivered.
 """
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, to_builtins
@@ -14,13 +16,14 @@ from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.standard import eip712
 from counterfoil.bridge.standard.credentials import redact
-from counterfoil.bridge.standard.spelling import any_base64, has_header, header_lines
+from counterfoil.bridge.standard.spelling import any_base64, has_header, read_headers
 from counterfoil.schema.body import TESTIMONY, Name, Stage
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.effect import Effect
 from counterfoil.schema.encoding import b64u_decode, base58_encode
 from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.schema.keys import Kind, PublicKey
+from counterfoil.verify.record import Fault
 
 # The payment itself travels in other headers. It is a bearer credential, and is never read.
 _HEADERS = ("payment-response", "x-payment-response", "payment-required")
@@ -47,6 +50,10 @@ class _Receipt(Struct, rename="camel"):
     payer: Name
     issued_at: _Seconds
     transaction: str = ""
+
+    @property
+    def occasion(self) -> str:
+        return self.transaction or f"{self.payer}/{self.issued_at}"
 
 
 class _Offer(Struct, rename="camel"):
@@ -104,7 +111,7 @@ def _read(reading: Reading) -> None:
     elif _JWS.match(document.head):
         reading.each(lambda value: _read_signed(reading, {"format": "jws", "signature": value.raw.decode()}, None))
     else:
-        for number, name, text in header_lines(document):
+        for number, name, text in read_headers(reading):
             if name in _HEADERS:
                 with reading.at(number):
                     _read_object(reading, parse_json(any_base64(text, f"the header {name}")))
@@ -112,6 +119,7 @@ def _read(reading: Reading) -> None:
 
 def _read_object(reading: Reading, value: Any) -> None:
     members = as_shape(value, dict[str, Any])
+    reading.carry(members)
     extension = (members.get("extensions") or {}).get("offer-receipt", {}).get("info", {})
     if _is_terms(members):
         offers = as_shape(extension.get("offers", []), list[Any])
@@ -126,28 +134,60 @@ def _read_object(reading: Reading, value: Any) -> None:
         _read_settlement(reading, as_shape(members, _Settlement), extension.get("receipt"))
 
 
-def _read_settlement(reading: Reading, settlement: _Settlement, receipt: Any) -> None:
+def _read_settlement(reading: Reading, settlement: _Settlement, signed: Any) -> None:
     network = _NETWORKS.get(settlement.network, settlement.network)
-    task = _read_signed(reading, receipt, _Receipt) if receipt is not None else None
-    if task and not settlement.success:
-        raise malformed("the settlement says that it failed, yet it carries a receipt")
+    own = task = _task(network, settlement.transaction or f"{settlement.payer or 'unknown'}/unsent")
+    fault = None
+    if receipt := _read_signed(reading, signed, _Receipt) if signed is not None else None:
+        if not settlement.success:
+            raise malformed("the settlement says that it failed, yet it carries a receipt")
+        agrees = _compare(settlement, receipt)
+        if differences := [name for name, is_same in agrees.items() if not is_same]:
+            fault = Fault("malformed", f"the settlement's receipt is for another {' and '.join(differences)}")
+        elif "transaction" in agrees or agrees.keys() >= {"network", "payer"}:
+            task = _task(receipt.network, receipt.occasion)
+        else:
+            reading.note("nothing shows that its receipt is for this payment", code="incomplete_evidence")
     is_pending = settlement.error_reason == "settlement_pending"
     stage: Stage = "confirmed" if settlement.success else "attempted" if is_pending else "failed"
-    reading.add(
+    record = reading.add(
         stage,
         TESTIMONY,
-        task=task or _task(network, settlement.transaction or f"{settlement.payer or 'unknown'}/unsent"),
+        task=task,
         target=f"{network}/{settlement.transaction}" if settlement.transaction else None,
         claim=f"the payment {'was settled' if settlement.success else 'is pending' if is_pending else 'failed'}",
         implied=settlement.success,
         reason=None if settlement.success else settlement.error_reason,
         evidence_type="payment",
         refs={"payer": settlement.payer} if settlement.payer else None,
+        fault=fault,
     )
+    reading.kept.append((record, own))
 
 
-def _read_signed(reading: Reading, value: Any, shape: type[_Receipt | _Offer] | None) -> str | None:
-    """Returns the task, if it is a receipt. No `typ` tells the two apart: go by place or, failing that, by fields."""
+def _compare(settlement: _Settlement, receipt: _Receipt) -> dict[str, bool]:
+    """Whether the two agree, on each thing that both state. A nickname that we do not know states no network."""
+    networks = [_NETWORKS.get(said.network, said.network) for said in (settlement, receipt)]
+    is_comparable = (":" in networks[0]) == (":" in networks[1])
+    pairs = {
+        "network": networks if is_comparable else ["", ""],
+        "payer": [(said.payer or "").rpartition(":")[2] for said in (settlement, receipt)],
+        "transaction": [settlement.transaction, receipt.transaction],
+    }
+    return {name: _one_case(one) == _one_case(other) for name, (one, other) in pairs.items() if one and other}
+
+
+def _relate(readings: Sequence[Reading]) -> None:
+    """A receipt may leave out its transaction, and is still for only one. Settlements that share it stay apart."""
+    settled = [kept for reading in readings for kept in reading.kept]
+    sharers = Counter(task for task, _ in {(record.task_id, own) for record, own in settled})
+    for record, own in settled:
+        if sharers[record.task_id] > 1:
+            record.task_id = own
+
+
+def _read_signed(reading: Reading, value: Any, shape: type[_Receipt | _Offer] | None) -> _Receipt | None:
+    """Returns it if it is a receipt. No `typ` tells the two apart: go by place or, failing that, by fields."""
     envelope = as_shape(value, _Signed)
     # In the JWS form, a `payload` member beside the token is signed by nobody.
     payload, signed = _open_jws(reading, envelope.signature) if envelope.format == "jws" else (envelope.payload, None)
@@ -155,39 +195,41 @@ def _read_signed(reading: Reading, value: Any, shape: type[_Receipt | _Offer] | 
     said = as_shape(members, shape or (_Offer if "payTo" in members or "amount" in members else _Receipt))
     signed = signed or _eip712_signer(reading, said, envelope.signature)
     if isinstance(said, _Receipt):
-        return _add_receipt(reading, said, signed)
+        _add_receipt(reading, said, signed)
+        return said
     url = redact(said.resource_url)
     claim = f"{url} is offered for {said.amount} of {said.asset} on {said.network}, paid to {said.pay_to}"
     reading.add("claimed", TESTIMONY, task=None, target=url, claim=claim, signed=signed)
     return None
 
 
-def _add_receipt(reading: Reading, receipt: _Receipt, signed: Signed) -> str:
+def _add_receipt(reading: Reading, receipt: _Receipt, signed: Signed) -> None:
     url, time = redact(receipt.resource_url), instant(receipt.issued_at)
     if time is None:
         raise malformed("issuedAt is not a time in Unix seconds")
-    occasion = receipt.transaction or f"{receipt.payer}/{receipt.issued_at}"
-    task = _task(receipt.network, occasion)
     by_payer = signed.entry is not None and _is_account(signed.entry.key, receipt.payer)
     if by_payer:
         reading.note("the payer signed this receipt, so it says nothing for the seller")
     reading.add(
         "confirmed",
         TESTIMONY if by_payer else "target_system",
-        task=task,
-        target=f"{url}#{occasion}",
+        task=_task(receipt.network, receipt.occasion),
+        target=f"{url}#{receipt.occasion}",
         time=time,
         claim=f"{receipt.payer} paid for {url}",
         evidence_type="payment",
         effect=Effect("pay", {"network": receipt.network, "payer": receipt.payer, "resource": url}),
         signed=signed,
     )
-    return task
 
 
 def _task(network: str, payment: str) -> str:
-    # A hex transaction hash may be written in either case.
-    return f"x402:{network}/{payment.lower() if re.fullmatch('0x[0-9a-fA-F]+', payment) else payment}"
+    return f"x402:{network}/{_one_case(payment)}"
+
+
+def _one_case(text: str) -> str:
+    """A hash or an address in hex may be written in either case."""
+    return text.lower() if re.fullmatch("0x[0-9a-fA-F]+", text) else text
 
 
 def _is_account(key: PublicKey, payer: str) -> bool:
@@ -234,6 +276,7 @@ FORMAT = Format(
     name="x402",
     detect=_detect,
     read=_read,
+    relate=_relate,
     title="x402 settlement response, offer or receipt",
     signer="the seller, for a receipt or an offer (JWS or EIP-712); nobody, for a settlement response",
     proves="the seller was paid for a URL; not how much, nor what it delivered",
