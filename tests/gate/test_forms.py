@@ -128,6 +128,6 @@ def test_the_decorator_never_signs_a_secret(start, shop):
 
 
 def test_an_attempt_that_may_be_sent_again_cannot_settle(start, tmp_path):
-    seen = observe.file(issuer("reader"), tmp_path / "refund", settle=1)
+    seen = observe.file(issuer("reader"), tmp_path / "refund", sha256="0" * 64, settle=1)
     with pytest.raises(ValueError, match="never settles"):
         start().run(task_id="t", effect=REFUND, do=never, confirm=seen, idempotent=True)
