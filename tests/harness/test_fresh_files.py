@@ -113,7 +113,7 @@ def test_terminal_bench(tmp_path):
 def test_swe_bench(tmp_path):
     write(tmp_path, BENCHMARKS, "swe_bench")
     report = judge(tmp_path)
-    undecided = {"ungraded": "claimed", "empty": "attempted", "unattempted": "attempted"}
+    undecided = {"ungraded": "attempted", "empty": "attempted", "unattempted": "attempted"}
     assert states(report) == {"fixed": "confirmed", "broken": "failed", **undecided}
     assert [(agent.agent_id, agent.claims, agent.refuted) for agent in report.agents] == [("org/model-a", 3, 1)]
 

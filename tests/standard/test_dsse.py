@@ -75,6 +75,13 @@ def test_other_signatures_do_not_hide_the_one_that_counts():
     assert read(envelope(statement(), "stranger", "agent", "judge")).ok
 
 
+@pytest.mark.parametrize("expired", ["judge", "witness"])
+def test_an_expired_key_does_not_hide_its_successor(expired):
+    rights = {name: {"sources": ["evaluator"]} for name in ("judge", "witness")}
+    rights[expired]["not_after"] = "2026-01-01T00:00:00Z"
+    assert read(envelope(statement(), "judge", "witness"), trust=trust_dict(**rights)).ok
+
+
 @pytest.mark.parametrize(
     ("limit", "code"),
     [

@@ -13,7 +13,7 @@ from counterfoil.bridge.document import as_shape
 from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.standard.credentials import redact
 from counterfoil.bridge.standard.enclosed import PREDICATE_TYPE, envelope_fault, read_receipt
-from counterfoil.schema.body import TESTIMONY, Name, Stage
+from counterfoil.schema.body import TESTIMONY, Name, Source, Stage
 from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.verify.record import Fault
 
@@ -81,10 +81,10 @@ def read_statement(reading: Reading, value: Any, content_id: str, signers: Seque
     if said is None:
         about = ", ".join(subject.name or subject.task for subject in statement.subject[:3])
         claim, refs = f"{statement.predicate_type} about {about}", {"statement": content_id}
-        signed = _best(signers, confirming=False)
+        signed = _best(reading, signers, TESTIMONY, content_id, None)
         reading.add("claimed", TESTIMONY, task=None, claim=claim, refs=refs, target=content_id, signed=signed)
         return
-    result, signed = said.pop("result"), _best(signers, confirming=True)
+    result, signed = said.pop("result"), _best(reading, signers, "evaluator", said["target"], said.get("time"))
     for subject in statement.subject:
         reading.add(
             _STAGES[result],
@@ -126,17 +126,20 @@ def _outcome(statement: _Statement, content_id: str) -> dict[str, Any] | None:
 
 def _read_enclosure(reading: Reading, statement: _Statement, signers: Sequence[Signed]) -> None:
     enclosure = as_shape(statement.predicate, _Enclosure)
-    fault = envelope_fault(reading, _best(signers, confirming=False), instant(enclosure.checked_at))
+    time = instant(enclosure.checked_at)
+    fault = envelope_fault(reading, _best(reading, signers, TESTIMONY, None, time), time)
     record = read_receipt(reading, enclosure.receipt, fault)
     if record.id not in (subject.task for subject in statement.subject):
         record.reject(Fault("malformed", "the receipt that the statement encloses is not one of its subjects"))
 
 
-def _best(signers: Sequence[Signed], *, confirming: bool) -> Signed | None:
+def _best(
+    reading: Reading, signers: Sequence[Signed], source: Source, target: str | None, time: int | None
+) -> Signed | None:
     """Anyone can add a signature to an envelope, so one without the right must not hide one that has it."""
 
-    def rank(signed: Signed) -> tuple[bool, bool]:
-        entry = signed.entry
-        return entry is None or entry.revoked, confirming and (entry is None or "evaluator" not in entry.sources)
+    def rank(signed: Signed) -> tuple[bool, bool, str]:
+        name = signed.entry.name if signed.entry else ""
+        return reading.signer_fault(signed, source, target, time) is not None, signed.entry is None, name
 
     return min(signers, key=rank, default=None)
