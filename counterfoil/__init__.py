@@ -4,8 +4,9 @@ The names in `__all__` are the public interface. Each is imported on first use, 
 program pays only for what it touches.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from counterfoil.schema.lazy import lazy_exports
 
 __version__ = "0.1.0"
 
@@ -52,12 +53,7 @@ if TYPE_CHECKING:
     from counterfoil.schema.receipt import Receipt as Receipt
     from counterfoil.verify.report import Report as Report
 else:
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'counterfoil' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"counterfoil.{_HOMES[name]}"), name)
-        return value
+    __getattr__ = lazy_exports(__name__, _HOMES)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

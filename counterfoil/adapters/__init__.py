@@ -4,8 +4,9 @@ This package holds what they all share: a `Guard` on the agent's side, and a `Re
 target's. Each framework has a module here, which alone imports it.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from counterfoil.schema.lazy import lazy_exports
 
 _HOMES = {"Action": "action", "Guard": "guard", "current_attempt": "guard", "Responder": "responder"}
 
@@ -17,9 +18,4 @@ if TYPE_CHECKING:
     from counterfoil.adapters.guard import current_attempt as current_attempt
     from counterfoil.adapters.responder import Responder as Responder
 else:
-
-    def __getattr__(name: str) -> object:
-        # On first use, since every pytest run imports this package for the plugin.
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    __getattr__ = lazy_exports(__name__, _HOMES)

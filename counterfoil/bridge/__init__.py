@@ -5,8 +5,9 @@ another package names its `Format` in the entry point group `counterfoil.formats
 names in `__all__`. They are imported on first use, so that checking our own receipts loads no bridge.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from counterfoil.schema.lazy import lazy_exports
 
 _HOMES = {"Document": "document", "Format": "format", "Reading": "reading", "instant": "reading"}
 
@@ -18,8 +19,4 @@ if TYPE_CHECKING:
     from counterfoil.bridge.reading import Reading as Reading
     from counterfoil.bridge.reading import instant as instant
 else:
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    __getattr__ = lazy_exports(__name__, _HOMES)
