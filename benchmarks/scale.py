@@ -1,5 +1,6 @@
 """Time and memory as inputs grow: python -m benchmarks.scale"""
 
+import gc
 import json
 import os
 import subprocess
@@ -71,14 +72,18 @@ def one_task(steps: int, *, with_contract: bool) -> float:
         )
     contract = Contract.from_dict({"task": [{"id": "t", "obligation": obligations}]}) if with_contract else None
     judging = partial(judge, *gather(Verifier(TRUST, contract=contract), records, {}))
+    gc.collect()
+    gc.freeze()  # or the collector's time would grow with the receipts that this benchmark keeps
     assert judging().ok
     return min(seconds(judging) for _ in range(5))
 
 
 def main() -> None:
-    for name, steps, with_contract in (("10,000 records in one task", 2500, False), ("1,000 obligations", 1000, True)):
-        tenth, whole = (one_task(size, with_contract=with_contract) for size in (steps // 10, steps))
-        row(f"The verdict on {name}, against a tenth", f"{whole / tenth:.1f}x", f"{whole * 1e3:.0f} ms")
+    # Every size is past the verifier's cache of parsed effects, which flatters a small task.
+    for steps, with_contract in ((2500, False), (10_000, False), (600, True), (1000, True)):
+        name = f"{4 * steps:,} records" + (f" and {steps:,} obligations" if with_contract else "")
+        each = one_task(steps, with_contract=with_contract) / (4 * steps)
+        row(f"The verdict on one task of {name}", f"{each * 1e6:.0f} us", "for each record")
     with tempfile.TemporaryDirectory() as folder:
         bundles(Path(folder))
 
