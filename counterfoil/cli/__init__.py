@@ -46,7 +46,7 @@ class _Commands(click.Group):
         except (KeyboardInterrupt, click.Abort):
             _fail(ctx, "interrupted", 130)
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would flush again
+            _drop_unwritable_output()
             ctx.exit(2)
         except Exception as error:
             if ctx.params["debug"]:
@@ -69,8 +69,17 @@ def _explain(error: Exception) -> str:
 def _fail(ctx: click.Context, message: str, status: int) -> None:
     from counterfoil.cli.output import warn
 
+    _drop_unwritable_output()
     warn(message)
     ctx.exit(status)
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes once more as it exits, and would replace our status with 120 if that failed."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

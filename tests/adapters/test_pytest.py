@@ -92,4 +92,6 @@ def test_loading_the_plugin_imports_nothing_else():
         "import sys, pytest; had = set(sys.modules); import counterfoil.adapters.pytest; print(*set(sys.modules) - had)"
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120).stdout
-    assert set(loaded.split()) == {"counterfoil", "counterfoil.adapters", "counterfoil.adapters.pytest"}
+    assert set(loaded.split()) == {
+        f"counterfoil{name}" for name in ("", ".adapters", ".adapters.pytest", ".schema", ".schema.lazy")
+    }

@@ -98,6 +98,20 @@ def test_wrong_usage_checks_nothing(flags, check):
     assert (result.exit_code, result.stdout) == (2, "")
 
 
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_is_drawn_only_on_a_terminal(is_terminal, tmp_path):
+    (tmp_path / "one.json").write_bytes(say("shop", "confirm").to_json())
+    reading, writing = pty.openpty() if is_terminal else os.pipe()
+    at_once = "from counterfoil.cli import main, output; output._PROGRESS_AFTER_SECONDS = -1; main()"
+    command = [sys.executable, "-c", at_once, "verify", tmp_path / "one.json", "--trust", write_trust(tmp_path)]
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=writing, check=True)
+    os.write(writing, b".")
+    drawn = os.read(reading, 65536)
+    assert (b"Checking" in drawn and b"100%" in drawn) if is_terminal else drawn == b"."
+    os.close(reading)
+    os.close(writing)
+
+
 def test_every_task_flag_counts(check):
     assert check([say("shop", "confirm")], "--task", "absent", "--task", "refund").exit_code == 1
 
@@ -119,7 +133,7 @@ def test_a_full_disk_is_not_a_verdict(tmp_path):
             "stderr": subprocess.PIPE,
             "input": say("shop", "confirm").token,
         }
-        result = spawn("verify", "-", "--trust", write_trust(tmp_path), "--json", **options)
+        result = spawn("verify", "-", "--trust", write_trust(tmp_path), "--json", env={}, **options)
     assert (result.returncode, result.stderr) == (2, "counterfoil: No space left on device\n")
 
 

@@ -185,6 +185,7 @@ ENTRY = f'[[issuer]]\nname = "shop"\nkey = "{SHOP}"\n'
         ('[[issuer]]\nname = "shop"\nkey_file = "shop.key"', "it is a private key"),
         ('[[issuer]]\nname = "shop"\nkey_file = "absent.pub"', r"absent\.pub: cannot read it"),
         (f"[[issuer]]\nname = 'shop'\nkey = '{json.dumps({**JWK, 'd': 'secret'})}'", "it is a private key"),
+        (f'[[log]]\norigin = "a"\nkey = "{SHOP}\\n{key_of("log").did}"', "takes one key"),
         (f'[[log]]\norigin = "a b"\nkey = "{SHOP}"', "log 1 .* cannot name a key"),
         (f'[[log]]\norigin = "a"\nkey = "{SHOP}"\nquorum = 1', "only 0 cosigners"),
     ],

@@ -470,3 +470,16 @@ def test_the_command_line_says_how_complete_the_evidence_is(tmp_path):
     stale = cli("verify", tmp_path / "old", *flags, "--checkpoint", tmp_path / "held")
     assert (stale.exit_code, "log_rollback" in stale.stdout) == (3, True)
     assert cli("verify", tmp_path / "old", *flags, "--checkpoint", tmp_path / "absent").exit_code == 2
+
+
+def test_a_bundle_line_past_the_size_limit():
+    bundle = whole_bundle([PASS]) + json.dumps({"padding": "x" * 2**21}).encode()
+    assert codes(verify([bundle], trust=trusting())) == {"too_large", "bundle_mismatch"}
+
+
+def test_an_unselected_rejection_in_a_bundle_does_not_spoil_require():
+    report = verify(
+        [whole_bundle([PASS, say("stranger", "confirm", run_id="run-2")])], trust=trusting(), run_id="run-1"
+    )
+    assert [(finding.code, finding.level) for finding in report.findings] == [("unknown_key", "note")]
+    report.require("refund")

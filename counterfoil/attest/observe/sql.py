@@ -87,7 +87,7 @@ class _Sqlite:
 
         deadline = time.monotonic() + self._timeout
         try:
-            with closing(sqlite3.connect(f"{self._uri}?mode=ro", self._timeout, uri=True)) as connection:
+            with closing(sqlite3.connect(f"{self._uri}?mode=ro", timeout=self._timeout, uri=True)) as connection:
                 connection.execute("SELECT 1 FROM sqlite_master")  # fails if the file is not a database
                 connection.set_authorizer(authorize)
                 connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
