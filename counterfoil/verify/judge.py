@@ -10,7 +10,7 @@ from counterfoil.schema.errors import Rejected
 from counterfoil.schema.times import format_timestamp
 from counterfoil.verify import anchors, rates, status, views
 from counterfoil.verify.anchors import Anchor
-from counterfoil.verify.question import Question as Question
+from counterfoil.verify.question import Question
 from counterfoil.verify.record import Authenticity, Fault, Record
 from counterfoil.verify.report import (
     Agent,
@@ -29,8 +29,6 @@ from counterfoil.verify.verdict import State, Verdict
 _STATES: tuple[State, ...] = ("confirmed", "failed", "disputed", "attempted", "claimed", "missing")
 _WORST_FIRST: tuple[Authenticity, ...] = ("invalid", "unverifiable", "unsigned", "valid")
 _LEVELS: tuple[Level, ...] = ("unchecked", "rejected", "task", "note")
-
-TaskKey = tuple[str | None, str]
 
 
 class Problem(Struct, frozen=True):
