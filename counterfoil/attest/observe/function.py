@@ -49,7 +49,7 @@ async def _later(found: Awaitable[Any]) -> Sighting:
 def _sighting(found: object) -> Sighting:
     if found is None:
         return Sighting()
-    records = found if isinstance(found, list | tuple) else [found]
+    records: Sequence[Any] = found if isinstance(found, list | tuple) else [found]
     if not all(isinstance(record, Mapping) for record in records):
         # True, or "ok", is an opinion, and there is nothing in it to sign.
         raise CannotLook(f"the function returned a {type(found).__name__}, not a mapping of what it saw")

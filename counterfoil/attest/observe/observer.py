@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from hashlib import sha256
-from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack, cast
 
 from counterfoil.attest.issuer import Details, Issuer
 from counterfoil.attest.observe.look import CannotLook, Given, Place, Sighting, fill
@@ -187,7 +187,7 @@ class _Watch:
     def sign(self) -> Receipt:
         issuer, attempt, outcome = self._observer._issuer, self._attempt, self._outcome
         details: Details = {
-            **self._labels,
+            **cast(Details, self._labels),
             "target": self._target,
             "evidence_type": self._observer._evidence_type,
             "evidence_digest": outcome.digest,
