@@ -17,3 +17,9 @@ SCRAPS = 10_000  # items of one file that are damaged, or are too short to be a 
 UNPACKED_BYTES = 8192 * _MIB  # the members read from one archive, one after another
 SETTINGS_BYTES = 16 * _MIB  # a trust file, contract, map or key file
 PROOF_HASHES = 64
+
+# Logs, notes and stores.
+
+# Harness logs and protocol records.
+
+# Signed foreign formats and standards.
