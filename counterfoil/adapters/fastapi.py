@@ -16,6 +16,7 @@ import msgspec
 from counterfoil.adapters.extras import needs
 from counterfoil.adapters.responder import Answer, KeyReused, Replies, Responder, answering, replies_of
 from counterfoil.bridge.tokens import ATTEMPT_HEADER, RECEIPT_HEADER
+from counterfoil.schema import limits
 from counterfoil.schema.encoding import digest
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.receipt import Attempt
@@ -29,8 +30,6 @@ with needs("fastapi"):
 __all__ = ["ReceiptMiddleware", "signed"]
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_BODY_BYTES = 16 * 1024 * 1024  # of a request that carries an attempt, and of a response that is kept
 
 
 class _Reply(msgspec.Struct):
@@ -66,8 +65,10 @@ class ReceiptMiddleware:
             body = bytearray()
             async for chunk in exchange.request.stream():
                 body += chunk
-                if len(body) > _BODY_BYTES:
-                    refusal = _detail(413, f"a request with an attempt may have at most {_BODY_BYTES:,} bytes")
+                if len(body) > limits.HTTP_BODY_BYTES:
+                    refusal = _detail(
+                        413, f"a request with an attempt may have at most {limits.HTTP_BODY_BYTES:,} bytes"
+                    )
                     return await refusal(scope, receive, send)
             exchange.body_digest, receive = digest(bytes(body)), _starting_with(bytes(body), receive)
         before = _exchange.set(exchange)
@@ -149,7 +150,7 @@ async def _send(exchange: _Exchange, send: Send, message: Message) -> None:
             message = {**message, "headers": [*headers, (RECEIPT_HEADER.lower().encode(), token.encode())]}
     elif attempt and reply and message["type"] == "http.response.body":
         reply.body += message.get("body", b"")
-        if len(reply.body) > _BODY_BYTES:
+        if len(reply.body) > limits.HTTP_BODY_BYTES:
             exchange.reply = None
         elif not message.get("more_body"):
             await run_in_threadpool(exchange.replies.finish, attempt, msgspec.msgpack.encode(reply))

@@ -18,8 +18,13 @@ UNPACKED_BYTES = 8192 * _MIB  # the members read from one archive, one after ano
 SETTINGS_BYTES = 16 * _MIB  # a trust file, contract, map or key file
 PROOF_HASHES = 64
 
-# Logs, notes and stores.
+# Within one foreign record or signed note. Each of these costs a signature check or a proof.
+SIGNATURES = 100
+REGISTRATIONS = 32  # of one statement, in transparency services
+REGISTRATION_PROOFS = 8
+INVOICE_CHARACTERS = 16_384
+UNRECORDED_TRIALS = 200_000  # that a harness log says were planned, and does not hold
 
-# Harness logs and protocol records.
-
-# Signed foreign formats and standards.
+# From the network. The service's own are flags of `counterfoil serve`.
+HTTP_BODY_BYTES = 16 * _MIB  # what an observer reads back; a request with an attempt; a response that is kept
+WITNESS_ANSWER_BYTES = 64 * 1024

@@ -11,6 +11,7 @@ from typing import Self
 
 from msgspec import Struct
 
+from counterfoil.schema import limits
 from counterfoil.schema.encoding import b64_decode, b64_encode
 from counterfoil.schema.keys import PublicKey
 from counterfoil.schema.keytext import from_der
@@ -19,7 +20,6 @@ ED25519, ECDSA, COSIGNER = 1, 2, 4
 _UNSUPPORTED = {5: "5 (Certificate Transparency)", 6: "6 (ML-DSA-44)"}
 _NAME = re.compile(r"[^\s+\x00-\x1f\ud800-\udfff]+")
 _NOT_TEXT = re.compile(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]")
-_MOST_SIGNATURES = 100
 
 
 class NoteKey(Struct, frozen=True):
@@ -118,8 +118,8 @@ class Note(Struct, frozen=True):
         if not blank or not signatures.endswith("\n"):
             raise ValueError("it must be text, an empty line, and signature lines that each end in LF")
         lines = signatures[:-1].split("\n")
-        if len(lines) > _MOST_SIGNATURES:
-            raise ValueError(f"it has {len(lines)} signatures; the limit is {_MOST_SIGNATURES}")
+        if len(lines) > limits.SIGNATURES:
+            raise ValueError(f"it has {len(lines)} signatures; the limit is {limits.SIGNATURES}")
         return cls(text + "\n", tuple(map(SignatureLine.parse, lines)))
 
     def signers(self, keys: Iterable[NoteKey]) -> set[PublicKey]:

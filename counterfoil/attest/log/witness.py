@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 from counterfoil.attest.log.signing import Checkpoints, Signed, read_signed
 from counterfoil.attest.log.tree import Tree
+from counterfoil.schema import limits
 from counterfoil.schema.encoding import b64_encode
 from counterfoil.schema.errors import CannotCheck, Rejected
 from counterfoil.verify.note import COSIGNER, Note, NoteKey, SignatureLine
 
 TIMEOUT_SECONDS = 30
-_ANSWER_BYTES = 64 * 1024
 _TRIES = 5
 _logger = logging.getLogger("counterfoil.log")
 
@@ -171,6 +171,6 @@ def _post(witness: Witness, body: bytes) -> tuple[int, str]:
     asking = request.Request(f"{witness.url}/add-checkpoint", body, {"Content-Type": "text/plain; charset=utf-8"})
     try:
         with opener.open(asking, timeout=TIMEOUT_SECONDS) as response:
-            return response.status, response.read(_ANSWER_BYTES).decode("utf-8", "replace")
+            return response.status, response.read(limits.WITNESS_ANSWER_BYTES).decode("utf-8", "replace")
     except (OSError, HTTPException, ValueError) as error:
         raise CannotCheck(f"{witness} did not answer: {getattr(error, 'reason', error)}") from None

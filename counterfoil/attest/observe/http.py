@@ -10,12 +10,12 @@ from counterfoil.attest.issuer import Issuer
 from counterfoil.attest.observe.look import CannotLook, Given, Place, Sighting, fill, is_template
 from counterfoil.attest.observe.observer import TIMEOUT, Observer, Options, seconds
 from counterfoil.attest.observe.values import Differs, Expect, Expectation
+from counterfoil.schema import limits
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.encoding import b64_encode, digest
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.text import decode_text
 
-_BODY_BYTES = 16 * 1024 * 1024
 _ABSENT = (404, 410)
 
 
@@ -107,8 +107,8 @@ def _body(response: Any, deadline: float) -> bytes:
     body = bytearray()
     while chunk := response.read1(65536):
         body += chunk
-        if len(body) > _BODY_BYTES:
-            raise CannotLook(f"the answer has more than {_BODY_BYTES:,} bytes")
+        if len(body) > limits.HTTP_BODY_BYTES:
+            raise CannotLook(f"the answer has more than {limits.HTTP_BODY_BYTES:,} bytes")
         if time.monotonic() > deadline:
             raise TimeoutError("timed out")
     if response.length:

@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from counterfoil.bridge.reading import Reading, Unreadable
+from counterfoil.schema import limits
 from counterfoil.schema.body import TESTIMONY
 from counterfoil.schema.errors import too_large
-
-_UNRECORDED_TRIALS = 200_000
 
 
 class Trial:
@@ -87,5 +86,5 @@ def note_undecided(reading: Reading, count: int, noun: str, what: str) -> None:
 
 def require_few(unrecorded: int) -> None:
     """Each trial that was planned and is not in the file costs a record, and the file only states their number."""
-    if unrecorded > _UNRECORDED_TRIALS:
-        raise too_large(f"it lacks more than {_UNRECORDED_TRIALS:,} of the trials that it says were planned")
+    if unrecorded > limits.UNRECORDED_TRIALS:
+        raise too_large(f"it lacks more than {limits.UNRECORDED_TRIALS:,} of the trials that it says were planned")

@@ -18,6 +18,7 @@ from counterfoil.bridge.signed import aps_older
 from counterfoil.bridge.signed.dialects import hex_digest, parse_object, without
 from counterfoil.bridge.signed.outcomes import Outcome, testify
 from counterfoil.bridge.signed.signatures import Hex64, hex_signer, labelled, refused
+from counterfoil.schema import limits
 from counterfoil.schema.body import Digest, Name
 from counterfoil.schema.canonical import canonical
 from counterfoil.schema.errors import Rejected, malformed
@@ -26,7 +27,6 @@ from counterfoil.verify.record import Fault, Record
 
 _PROFILE = "aps-receipt-v1"
 _INTENT, _DECISION, _RESULT = "aps:action-intent:v1", "aps:policy-decision:v1", "aps:action-result:v1"
-_MOST_SIGNATURES = 64
 
 _Time = Annotated[str, Meta(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:]{8}\.[0-9]{3}Z\Z")]
 
@@ -58,7 +58,7 @@ class _Receipt(_Closed):
     issued_at: _Time
     evidence_refs: list[_Reference]
     result: dict[str, Any]
-    signatures: Annotated[list[_Signature], Meta(max_length=_MOST_SIGNATURES)]
+    signatures: Annotated[list[_Signature], Meta(max_length=limits.SIGNATURES)]
     prev: Hex64 | UnsetType = UNSET
     decision_ref: Hex64 | UnsetType = UNSET
 

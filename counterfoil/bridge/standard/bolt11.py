@@ -14,7 +14,6 @@ from counterfoil.schema.keys import PublicKey
 _PREFIX = re.compile(r"ln(bcrt|tbs|bc|tb|sb)(?:([1-9][0-9]{0,19})([munp]?))?")
 _NETWORKS = {"bc": "mainnet", "tb": "testnet", "tbs": "signet", "bcrt": "regtest", "sb": "simnet"}
 _PICOBITCOIN = {"": 10**12, "m": 10**9, "u": 10**6, "n": 10**3, "p": 1}  # ten of them are a millisatoshi
-_MOST_CHARACTERS = 16_384
 # Lengths are in groups of five bits.
 _TIME, _SIGNATURE, _CHECKSUM = 7, 104, 6
 _PAYMENT_HASH, _PAYEE, _DESCRIPTION = 1, 19, 13
@@ -56,8 +55,8 @@ def _from_bech32(text: str) -> tuple[str, list[int]]:
     with needing_extra():
         import bech32
 
-    if len(text) > _MOST_CHARACTERS:
-        raise too_large(f"the invoice has more than {_MOST_CHARACTERS:,} characters")
+    if len(text) > limits.INVOICE_CHARACTERS:
+        raise too_large(f"the invoice has more than {limits.INVOICE_CHARACTERS:,} characters")
     text = text[10:] if text.lower().startswith("lightning:") else text
     prefix, _, digits = text.lower().rpartition("1")
     data = [bech32.CHARSET.find(digit) for digit in digits]

@@ -15,6 +15,7 @@ from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.standard import enclosed, intoto, sign1
 from counterfoil.bridge.standard.registration import check_receipt, is_listed
 from counterfoil.bridge.standard.sign1 import Sign1
+from counterfoil.schema import limits
 from counterfoil.schema.body import TESTIMONY
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.encoding import digest
@@ -23,7 +24,6 @@ from counterfoil.verify.record import Fault
 
 _TAGGED = (b"\xd2\x84", b"\xd8\x62\x84")
 _UNTAGGED = re.compile(rb"\x84(\x40[\xa0-\xbf]|([\x41-\x57]|\x58.|\x59..)[\xa0-\xbf])", re.DOTALL)
-_MOST_RECEIPTS = 32
 _NEAR = 16  # statements on each side of a loose receipt, in the order of the files' names
 
 
@@ -128,8 +128,8 @@ def _read_statement(reading: Reading, message: Sign1, signed: Signed) -> None:
 
 def _check_attached(reading: Reading, statement: _Seen) -> None:
     receipts: Any = statement.message.unprotected.get(sign1.RECEIPTS, ())
-    if not sign1.is_array(receipts) or len(receipts) > _MOST_RECEIPTS:
-        raise malformed(f"the label {sign1.RECEIPTS} must list at most {_MOST_RECEIPTS} receipts")
+    if not sign1.is_array(receipts) or len(receipts) > limits.REGISTRATIONS:
+        raise malformed(f"the label {sign1.RECEIPTS} must list at most {limits.REGISTRATIONS} receipts")
     for receipt in receipts:
         with reading.at(statement.position):
             _check_registered(reading, Sign1.of(sign1.decode_one(receipt)), [statement])

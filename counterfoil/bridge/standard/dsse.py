@@ -13,12 +13,11 @@ from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed
 from counterfoil.bridge.standard import intoto, sigstore
 from counterfoil.bridge.standard.spelling import any_base64
+from counterfoil.schema import limits
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.encoding import digest
 from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.verify.trust import IssuerEntry
-
-_MOST_SIGNATURES = 100
 
 
 class _Signature(Struct):
@@ -28,7 +27,7 @@ class _Signature(Struct):
 class _Envelope(Struct, rename="camel"):
     payload_type: str
     payload: str
-    signatures: Annotated[list[_Signature], Meta(min_length=1, max_length=_MOST_SIGNATURES)]
+    signatures: Annotated[list[_Signature], Meta(min_length=1, max_length=limits.SIGNATURES)]
 
 
 def signed_bytes(payload_type: str, payload: bytes) -> bytes:

@@ -15,7 +15,6 @@ from counterfoil.verify.trust import IssuerEntry, Trust
 
 _RFC_9162, _CCF = 1, 2
 _INCLUSION = -1
-_MOST_PROOFS = 8
 
 
 def check_receipt(receipt: Sign1, entries: Mapping[bytes, str | None], trust: Trust) -> tuple[IssuerEntry, bytes]:
@@ -53,8 +52,8 @@ def root_of(receipt: Sign1, entry: bytes) -> bytes | None:
     if type(tree) is not int or tree not in (_RFC_9162, _CCF):
         raise Rejected("unsupported_profile", f"the receipt is for a kind of tree that is not known, {tree!r:.40}")
     paths: Any = proofs.get(_INCLUSION) if isinstance(proofs, Mapping) else None
-    if not is_array(paths) or not 0 < len(paths) <= _MOST_PROOFS:
-        raise malformed(f"the receipt must have from 1 to {_MOST_PROOFS} inclusion proofs")
+    if not is_array(paths) or not 0 < len(paths) <= limits.REGISTRATION_PROOFS:
+        raise malformed(f"the receipt must have from 1 to {limits.REGISTRATION_PROOFS} inclusion proofs")
     roots = {(_rfc_9162_root if tree == _RFC_9162 else _ccf_root)(decode_one(path), entry) for path in paths}
     if receipt.payload is not None:
         roots.add(receipt.payload)

@@ -26,7 +26,6 @@ from counterfoil.verify.trust import LogEntry, Trust
 
 _MEDIA_TYPE = "application/vnd.dev.sigstore.bundle"
 _VERSIONS = (".v0.3+json", "+json;version=0.1", "+json;version=0.2", "+json;version=0.3")
-_MOST_ENTRIES = 32
 
 
 class Content(NamedTuple):
@@ -51,7 +50,7 @@ class _Entry(Struct, rename="camel"):
 class _Material(Struct, rename="camel"):
     certificate: dict[str, str] | None = None
     x509_certificate_chain: dict[str, list[dict[str, str]]] | None = None
-    tlog_entries: Annotated[list[_Entry], Meta(max_length=_MOST_ENTRIES)] = field(default_factory=list)
+    tlog_entries: Annotated[list[_Entry], Meta(max_length=limits.REGISTRATIONS)] = field(default_factory=list)
 
 
 def is_bundle(value: dict[str, Any]) -> bool:
