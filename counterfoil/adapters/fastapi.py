@@ -66,9 +66,7 @@ class ReceiptMiddleware:
             async for chunk in exchange.request.stream():
                 body += chunk
                 if len(body) > limits.HTTP_BODY_BYTES:
-                    refusal = _detail(
-                        413, f"a request with an attempt may have at most {limits.HTTP_BODY_BYTES:,} bytes"
-                    )
+                    refusal = _detail(413, f"a request with an attempt may not exceed {limits.HTTP_BODY_BYTES:,} bytes")
                     return await refusal(scope, receive, send)
             exchange.body_digest, receive = digest(bytes(body)), _starting_with(bytes(body), receive)
         before = _exchange.set(exchange)

@@ -140,7 +140,7 @@ def test_a_bad_attempt_runs_nothing(world, post, token):
 
 
 def test_a_huge_request_is_refused(world, post, monkeypatch):
-    monkeypatch.setattr("counterfoil.adapters.fastapi._BODY_BYTES", 10)
+    monkeypatch.setattr("counterfoil.schema.limits.HTTP_BODY_BYTES", 10)
     assert (post().status_code, world.calls) == (413, 0)
 
 
