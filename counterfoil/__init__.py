@@ -1,7 +1,8 @@
 """Prove that an AI agent's task was really done.
 
-The names in `__all__` are the public interface. Each is imported on first use, so that a
-program pays only for what it touches.
+The public interface is `__all__`, here and in `adapters` and its modules, `bridge`, `gate`, `log`,
+`merkle`, `observe` and `service`. Each name here is imported on first use, so that a program pays
+only for what it touches.
 """
 
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ _HOMES = {
     "Issuer": "attest.issuer",
     "Key": "attest.key",
     "NotConfirmed": "schema.errors",
+    "PublicKey": "schema.keys",
     "Receipt": "schema.receipt",
     "Rejected": "schema.errors",
     "Report": "verify.report",
@@ -49,6 +51,7 @@ if TYPE_CHECKING:
     from counterfoil.schema.errors import CounterfoilError as CounterfoilError
     from counterfoil.schema.errors import NotConfirmed as NotConfirmed
     from counterfoil.schema.errors import Rejected as Rejected
+    from counterfoil.schema.keys import PublicKey as PublicKey
     from counterfoil.schema.receipt import Attempt as Attempt
     from counterfoil.schema.receipt import Receipt as Receipt
     from counterfoil.verify.report import Report as Report

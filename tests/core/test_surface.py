@@ -1,67 +1,81 @@
-"""What programs may rely on. A line may be added to tests/fixtures/surface.txt, and never taken away.
+"""What programs may rely on is listed in tests/fixtures/surface.txt, and the docs rely on nothing else."""
 
-Every exported name, option, flag, route and code is listed there. A class's members are listed if the guides name them.
-"""
+import re
 
-import inspect
-from importlib import import_module
+import pytest
 
-import click
+from tests.support import ROOT
+from tools import surface
 
-from counterfoil.api.verifier import Options
-from counterfoil.attest.issuer import Details
-from counterfoil.cli import counterfoil_command
-from counterfoil.report.advice import ADVICE
-from counterfoil.service import create_app
-from tests.support import ROOT, TRUST
-
-MODULES = ("counterfoil", *(f"counterfoil.{name}" for name in ("adapters", "bridge", "gate", "observe", "service")))
-PROMISED = set((ROOT / "tests/fixtures/surface.txt").read_text().splitlines())
+PROMISED = surface.promised()
+NAMES = {line.partition("(")[0] for line in PROMISED}
+# These only look like modules: an entry point group, a JUnit class and two files of a CI job.
+NOT_CODE = {"counterfoil.formats", "counterfoil.tasks.RUN", "counterfoil.html", "counterfoil.xml"}
+SHOWN = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.py")])
 
 
-def exported():
-    for module in map(import_module, MODULES):
-        yield from ((f"{module.__name__}.{name}", getattr(module, name)) for name in module.__all__)
+@pytest.fixture(scope="module")
+def current():
+    return surface.lines()
 
 
-def signature(function):
-    """The names and kinds of its parameters, with = after those that are optional."""
-    if not (inspect.isfunction(function) or inspect.ismethod(function)):
-        return ""
-    found = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
-    plain = [p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else ...) for p in found]
-    return str(inspect.Signature(plain)).replace("=Ellipsis", "=")
+def test_nothing_that_was_promised_is_gone(current):
+    assert surface.broken(PROMISED, current) == []
 
 
-def flags(command, path):
-    yield from (f"{path} {flag}" for parameter in command.params for flag in parameter.opts if flag.startswith("-"))
-    for name in command.list_commands(None) if isinstance(command, click.Group) else ():
-        yield f"{path} {name}"
-        yield from flags(command.get_command(None, name), f"{path} {name}")
+def test_nothing_becomes_public_by_accident(current):
+    assert sorted(current - PROMISED) == [], "to promise these for good, run: python -m tools.surface"
 
 
-def entry_points():
-    yield from (path + signature(value) for path, value in exported())
-    yield from (f"verify option {name}" for name in Options.__annotations__)
-    yield from (f"receipt detail {name}" for name in Details.__annotations__)
-    yield from flags(counterfoil_command, "$ counterfoil")
-    for path, methods in create_app(TRUST).openapi()["paths"].items():
-        yield from (f"{method.upper()} {path}" for method in methods)
-    yield from (f"code {code}" for code in ADVICE)
+def test_every_adapter_is_listed():
+    folder = ROOT / "counterfoil/adapters"
+    exporting = {path.stem for path in folder.glob("[a-z]*.py") if "\n__all__ = " in path.read_text()}
+    assert exporting == set(surface.ADAPTERS)
 
 
-def members():
-    for path, value in exported():
-        for name, member in inspect.getmembers(value) if inspect.isclass(value) else ():
-            if (name == "__init__" and inspect.isfunction(member)) or not (
-                name.startswith("_") or hasattr(Exception, name)
-            ):
-                yield f"{path}.{name}{signature(member)}"
+@pytest.mark.parametrize(
+    ("old", "new", "is_kept"),
+    [
+        ("f(a, b=, *, c, d=)", "f(a, b=, e=, *, g=, d=, c=)", True),
+        ("f(a, /, *, b)", "f(renamed, b)", True),
+        ("f(a, *rest, **more)", "f(a, *others, b=, **further)", True),
+        ("f", "f(a)", True),
+        ("f", "g", False),
+        ("f()", "f", False),
+        ("f(a)", "f(a, b)", False),
+        ("f(a)", "f(a, *, b)", False),
+        ("f(a)", "f(b)", False),
+        ("f(a)", "f(*, a)", False),
+        ("f(a)", "f(a, /)", False),
+        ("f(a=)", "f(a)", False),
+        ("f(a, b)", "f(b, a)", False),
+        ("f(a, b=)", "f(a, c=, b=)", False),
+        ("f(a, b, /)", "f(a, /)", False),
+        ("f(*, a=)", "f()", False),
+        ("f(*rest)", "f(a=, *rest)", False),
+        ("f(**more)", "f(*, a=)", False),
+    ],
+)
+def test_a_signature_may_change_only_if_every_old_call_still_works(old, new, is_kept):
+    assert surface.broken([old], [new]) == ([] if is_kept else [old])
 
 
-def test_nothing_that_was_promised_is_gone():
-    assert PROMISED - {*entry_points(), *members()} == set()
+def private_names(text):
+    """What it imports or mentions of ours, in code or in prose, that is not public."""
+    named = set(re.findall(r"(?<![\w./-])counterfoil(?:\.\w+)+", text))
+    for module, listed in re.findall(r"\bfrom (counterfoil[\w.]*) import (\([^)]*\)|[\w, *]+)", text):
+        named |= {f"{module}.{name.split()[0]}" for name in listed.strip("()").split(",") if name.strip()}
+    modules = {*surface.MODULES, *(f"counterfoil.adapters.{name}" for name in surface.ADAPTERS)}
+    return {name for name in named - NAMES - modules - NOT_CODE if f"pytest fixture {name}" not in NAMES}
 
 
-def test_nothing_becomes_public_by_accident():
-    assert set(entry_points()) - PROMISED == set()
+def test_the_docs_and_examples_use_only_public_names():
+    found = {str(path.relative_to(ROOT)): private_names(path.read_text()) for path in SHOWN}
+    assert {path: names for path, names in found.items() if names} == {}
+
+
+def test_a_private_name_would_be_noticed():
+    text = (
+        "from counterfoil import Gate, _HOMES as h\nfrom counterfoil.gate import (\n Item,\n run,\n)\n`counterfoil.api`"
+    )
+    assert private_names(text) == {"counterfoil._HOMES", "counterfoil.gate.run", "counterfoil.api"}
