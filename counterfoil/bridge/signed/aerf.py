@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from counterfoil.bridge.bounds import require_at_most
 from counterfoil.bridge.document import Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
@@ -38,7 +39,7 @@ class _TreeHead(Struct):
 class _Inclusion(Struct):
     log_id: str
     leaf_hash: Hex64
-    audit_path: Annotated[list[Hex64], Meta(max_length=limits.PROOF_HASHES)]
+    audit_path: list[Hex64]
     sth: _TreeHead
     sth_signature: Annotated[str, Meta(pattern=r"^[0-9a-f]{128}\Z")]
     leaf_index: int = 0
@@ -76,6 +77,8 @@ def _with_id(key_id: str | None) -> Named | None:
 
 def _read_receipt(reading: Reading, value: Value) -> None:
     receipt, written = as_shape(parse_object(value), _Receipt), keeping_numerals(value)
+    if proof := receipt.log_inclusion_proof:
+        require_at_most(limits.PROOF_HASHES, proof.audit_path, "hashes in its proof")
     content = without(written, *_UNSIGNED)
     message, older = compact(content), compact(content, escaped=True)
     signed = hex_signer(reading, message, receipt.signature, _with_id(receipt.key_id))

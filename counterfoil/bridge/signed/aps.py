@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from counterfoil.bridge.bounds import require_at_most
 from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed
@@ -58,7 +59,7 @@ class _Receipt(_Closed):
     issued_at: _Time
     evidence_refs: list[_Reference]
     result: dict[str, Any]
-    signatures: Annotated[list[_Signature], Meta(max_length=limits.SIGNATURES)]
+    signatures: list[_Signature]
     prev: Hex64 | UnsetType = UNSET
     decision_ref: Hex64 | UnsetType = UNSET
 
@@ -108,6 +109,7 @@ def _read_receipt(reading: Reading, value: Value) -> None:
     if str(members.get("profile")).startswith("aps-receipt-") and members["profile"] != _PROFILE:
         raise Rejected("unsupported_profile", f"it is {members['profile']!r:.60}, not {_PROFILE!r}")
     receipt = as_shape(members, _Receipt)
+    require_at_most(limits.SIGNATURES, receipt.signatures, "signatures")
     _require_sorted("evidence_refs", [(item.artifact_type, item.sha256) for item in receipt.evidence_refs])
     _require_sorted("signatures", [(item.signer, item.key_id) for item in receipt.signatures])
     outcome, signed = _outcome(receipt), _signer(reading, receipt, members)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import cbor2
 
+from counterfoil.bridge.bounds import require_at_most
 from counterfoil.bridge.document import Document
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
@@ -128,8 +129,9 @@ def _read_statement(reading: Reading, message: Sign1, signed: Signed) -> None:
 
 def _check_attached(reading: Reading, statement: _Seen) -> None:
     receipts: Any = statement.message.unprotected.get(sign1.RECEIPTS, ())
-    if not sign1.is_array(receipts) or len(receipts) > limits.REGISTRATIONS:
-        raise malformed(f"the label {sign1.RECEIPTS} must list at most {limits.REGISTRATIONS} receipts")
+    if not sign1.is_array(receipts):
+        raise malformed(f"the label {sign1.RECEIPTS} must hold a list of receipts")
+    require_at_most(limits.REGISTRATIONS, receipts, "receipts of logs")
     for receipt in receipts:
         with reading.at(statement.position):
             _check_registered(reading, Sign1.of(sign1.decode_one(receipt)), [statement])

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from counterfoil.bridge.bounds import require_at_most
 from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed
@@ -27,7 +28,7 @@ class _Signature(Struct):
 class _Envelope(Struct, rename="camel"):
     payload_type: str
     payload: str
-    signatures: Annotated[list[_Signature], Meta(min_length=1, max_length=limits.SIGNATURES)]
+    signatures: Annotated[list[_Signature], Meta(min_length=1)]
 
 
 def signed_bytes(payload_type: str, payload: bytes) -> bytes:
@@ -58,6 +59,7 @@ def _read_value(reading: Reading, value: Value) -> None:
         return
     is_bundle = sigstore.is_bundle(members)
     envelope = as_shape(sigstore.envelope_of(members) if is_bundle else members, _Envelope)
+    require_at_most(limits.SIGNATURES, envelope.signatures, "signatures")
     payload = any_base64(envelope.payload, "the payload")
     signatures = [any_base64(signature.sig, "a signature") for signature in envelope.signatures]
     message = signed_bytes(envelope.payload_type, payload)

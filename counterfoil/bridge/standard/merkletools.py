@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct
 
+from counterfoil.bridge.bounds import require_at_most
 from counterfoil.bridge.document import Document, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Unreadable
@@ -25,7 +26,7 @@ _Step = Annotated[dict[Literal["left", "right"], str], Meta(min_length=1, max_le
 
 
 class _File(Struct):
-    proof: Annotated[list[_Step], Meta(max_length=limits.PROOF_HASHES)]
+    proof: list[_Step]
     merkle_root: str
     record: Any = UNSET  # a string is hashed as UTF-8, and anything else in canonical form
     target_hash: str | None = None
@@ -53,6 +54,7 @@ def _read_proof(reading: Reading, value: Any) -> None:
         # Leaves and inner nodes are hashed alike, so a proof of a bare hash may be of no record at all.
         shape = '{"record": ..., "proof": [...], "merkle_root": ...}'
         raise Unreadable("incomplete_evidence", f"a proof needs its root and the record itself; save them as {shape}")
+    require_at_most(limits.PROOF_HASHES, file.proof, "hashes in its proof")
     record = file.record.encode() if isinstance(file.record, str) else canonical(file.record)
     root, fault = hex_bytes(file.merkle_root, 32, "merkle_root"), None
     leaf = node = sha256(record).digest()

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
 
+from counterfoil.bridge.bounds import require_at_most
 from counterfoil.bridge.standard.sign1 import PROOFS, TREE_KIND, Sign1, decode_one, is_array
 from counterfoil.schema import limits
-from counterfoil.schema.errors import Rejected, malformed, too_large
+from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.verify import merkle
 from counterfoil.verify.trust import IssuerEntry, Trust
 
@@ -52,8 +53,9 @@ def root_of(receipt: Sign1, entry: bytes) -> bytes | None:
     if type(tree) is not int or tree not in (_RFC_9162, _CCF):
         raise Rejected("unsupported_profile", f"the receipt is for a kind of tree that is not known, {tree!r:.40}")
     paths: Any = proofs.get(_INCLUSION) if isinstance(proofs, Mapping) else None
-    if not is_array(paths) or not 0 < len(paths) <= limits.REGISTRATION_PROOFS:
-        raise malformed(f"the receipt must have from 1 to {limits.REGISTRATION_PROOFS} inclusion proofs")
+    if not is_array(paths) or not paths:
+        raise malformed("the receipt has no inclusion proof")
+    require_at_most(limits.REGISTRATION_PROOFS, paths, "inclusion proofs in one receipt")
     roots = {(_rfc_9162_root if tree == _RFC_9162 else _ccf_root)(decode_one(path), entry) for path in paths}
     if receipt.payload is not None:
         roots.add(receipt.payload)
@@ -62,7 +64,8 @@ def root_of(receipt: Sign1, entry: bytes) -> bytes | None:
 
 def _rfc_9162_root(proof: Any, entry: bytes) -> bytes:
     match proof:
-        case [int(size), int(index), [*path]] if all(isinstance(node, bytes) for node in _bounded(path)):
+        case [int(size), int(index), [*path]] if all(isinstance(node, bytes) for node in path):
+            require_at_most(limits.PROOF_HASHES, path, "hashes in its proof")
             try:
                 return merkle.root_from_inclusion(index, size, merkle.leaf_hash(entry), path)
             except ValueError as error:
@@ -74,10 +77,11 @@ def _ccf_root(proof: Any, entry: bytes) -> bytes | None:
     """CCF's tree has no prefix bytes. A leaf is three hashes long and a node two, so neither can pose as the other."""
     match proof:
         case {1: [bytes(writes), str(evidence), bytes(data)], 2: [*path]} if len(writes) == 32:
+            require_at_most(limits.PROOF_HASHES, path, "hashes in its proof")
             if data != entry:
                 return None
             root = sha256(writes + sha256(evidence.encode()).digest() + data).digest()
-            for step in _bounded(path):
+            for step in path:
                 match step:
                     case [bool(on_left), bytes(sibling)] if len(sibling) == 32:
                         root = sha256(sibling + root if on_left else root + sibling).digest()
@@ -85,9 +89,3 @@ def _ccf_root(proof: Any, entry: bytes) -> bytes | None:
                         raise malformed("a step of the receipt's proof is not [is_left, hash]")
             return root
     raise malformed("the receipt's proof is not a CCF leaf and path")
-
-
-def _bounded(path: list[Any]) -> list[Any]:
-    if len(path) > limits.PROOF_HASHES:
-        raise too_large(f"the receipt's proof has more than {limits.PROOF_HASHES} hashes")
-    return path

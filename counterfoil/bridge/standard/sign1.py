@@ -12,7 +12,7 @@ import cbor2
 from msgspec import Struct
 
 from counterfoil.schema import limits
-from counterfoil.schema.errors import Rejected, malformed
+from counterfoil.schema.errors import Rejected, malformed, too_large
 from counterfoil.schema.jws import Signer
 from counterfoil.schema.keys import Kind, PublicKey
 
@@ -124,7 +124,8 @@ def decode_sequence(data: bytes) -> Iterator[Any]:
         except cbor2.CBORDecodeEOF:
             raise malformed("the CBOR stops before its end; it may have been cut off") from None
         except cbor2.CBORDecodeError as error:
-            raise malformed(f"the CBOR from byte {start + 1} on is unreadable: {error!s:.200}") from None
+            refuse = too_large if "nesting depth" in str(error) else malformed
+            raise refuse(f"the CBOR from byte {start + 1} on is unreadable: {error!s:.200}") from None
 
 
 def decode_one(data: object) -> Any:

@@ -5,11 +5,12 @@ certificate only names a key, which the reader must trust like any other.
 """
 
 from hashlib import sha256
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from msgspec import Meta, Struct, field
+from msgspec import Struct, field
 from msgspec.structs import replace
 
+from counterfoil.bridge.bounds import require_at_most
 from counterfoil.bridge.document import as_shape
 from counterfoil.bridge.reading import Reading, Signed
 from counterfoil.bridge.standard.spelling import any_base64
@@ -39,7 +40,7 @@ class Content(NamedTuple):
 class _Proof(Struct, rename="camel"):
     checkpoint: dict[str, str]
     log_index: int | str = 0  # protobuf's JSON writes large numbers as strings, and leaves out zero
-    hashes: Annotated[list[str], Meta(max_length=limits.PROOF_HASHES)] = field(default_factory=list)
+    hashes: list[str] = field(default_factory=list)
 
 
 class _Entry(Struct, rename="camel"):
@@ -50,7 +51,7 @@ class _Entry(Struct, rename="camel"):
 class _Material(Struct, rename="camel"):
     certificate: dict[str, str] | None = None
     x509_certificate_chain: dict[str, list[dict[str, str]]] | None = None
-    tlog_entries: Annotated[list[_Entry], Meta(max_length=limits.REGISTRATIONS)] = field(default_factory=list)
+    tlog_entries: list[_Entry] = field(default_factory=list)
 
 
 def is_bundle(value: dict[str, Any]) -> bool:
@@ -71,6 +72,7 @@ def check_bundle(reading: Reading, bundle: dict[str, Any], content: Content) -> 
     As with our own bundles, a fault of the log is reported, and the statement is then judged as a loose one.
     """
     material = as_shape(bundle["verificationMaterial"], _Material)
+    require_at_most(limits.REGISTRATIONS, material.tlog_entries, "log entries")
     certificate = material.certificate
     if certificate is None and material.x509_certificate_chain:
         certificate = material.x509_certificate_chain["certificates"][0]
@@ -152,6 +154,7 @@ def _check_inclusion(reading: Reading, proof: _Proof | None, body: bytes) -> Non
     if proof is None:
         reading.note("the bundle has no inclusion proof, so nothing shows that the log holds it")
         return
+    require_at_most(limits.PROOF_HASHES, proof.hashes, "hashes in its proof")
     signed = proof.checkpoint["envelope"]
     checkpoint = open_checkpoint(signed, _logs(reading.choices.trust, signed.partition("\n")[0])).checkpoint
     path = [any_base64(node, "a hash of the proof") for node in proof.hashes]
