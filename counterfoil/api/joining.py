@@ -137,7 +137,7 @@ def _move(record: Record, run_id: str | None, task_id: str | None) -> None:
         if not record.signed and not record.key:
             record.id = digest(repr((record.id, run_id, task_id)).encode())
         if record.signed and record.status == "accepted":  # its signer never said that
-            record.signed, record.status = False, unsigned_status(record.source)
+            record.signed, record.moved, record.status = False, True, unsigned_status(record.source)
             if record.source == TESTIMONY:  # it was the signature that showed who did the work
                 record.agent_id = record.agent_id or record.issuer
 

@@ -66,7 +66,7 @@ def _check_whole(checkpoint: Checkpoint, entries: Iterable[Entry]) -> bytearray:
         leaves += _leaf(entry)
         if entry.record:
             unsealed[entry.record.run_id].append(entry.record.id)
-        elif entry.seal:
+        if entry.seal:
             tally = tallies.setdefault(entry.seal.run_id, RunTally(entry.seal.run_id))
             tally.add(unsealed.pop(entry.seal.run_id, ()))
             false_seal = false_seal or _seal_fault(entry.seal, tally, entry.position)

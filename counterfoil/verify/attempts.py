@@ -15,8 +15,12 @@ def open_attempts(
 ) -> list[Record]:
     passes = [record for record in counting if record.time is not None]
     refusals = _answering(failures, standing_failures) if failures else []
-    by_agents = [attempt for attempt in attempts if attempt.source == TESTIMONY and attempt.key]
-    by_systems = [attempt for attempt in attempts if attempt.source != TESTIMONY]
+    by_agents, by_systems = [], []
+    for attempt in attempts:
+        if attempt.source != TESTIMONY:
+            by_systems.append(attempt)
+        elif attempt.key:
+            by_agents.append(attempt)
     still_open = _unrefused(_undone(by_agents, passes), refusals)
     return still_open + _unsettled(by_systems, passes + refusals) if by_systems else still_open
 

@@ -34,7 +34,7 @@ class Detail(Struct, gc=False):
     receipt: bytes | None = None  # the canonical JSON, if it is one of our own receipts
 
 
-class Record(Struct, kw_only=True, gc=False):
+class Record(Struct, gc=False):
     id: str
     status: Status
     fault: Fault | None = None  # set exactly when it is rejected
@@ -57,6 +57,7 @@ class Record(Struct, kw_only=True, gc=False):
     reason: str | None = None
     chain: Chain | None = None  # set only once the signature is known to be the issuer's
     implied: bool = False  # a claim that its format only implies
+    moved: bool = False  # its issuer signed it, but for another run or task, so it counts as unsigned (rule B5)
     input: int = 0  # an index into the report's inputs
     position: int | None = None
     detail: Detail | None = None

@@ -14,11 +14,12 @@ def select_tasks(records: Iterable[Record], question: Question) -> Iterator[tupl
     It lets go of each task's records once it has yielded them, so a large input is not held twice.
     """
     contract = question.contract if question.contract and question.contract.ignore else None
+    everything = question.run_id is None and not question.task_ids
     pending = [
         record
         for record in records
         if record.task_id is not None
-        and question.selects(record.run_id, record.task_id)
+        and (everything or question.selects(record.run_id, record.task_id))
         and not (contract and is_left_out(record, contract))
     ]
     pending.sort(key=attrgetter("task_id"), reverse=True)

@@ -25,7 +25,8 @@ def as_backer(record: Record) -> Backer:
 
 def support_of(passes: Iterable[Backer]) -> Support:
     support: Support = "none"
-    witnesses, others = set[str](), set[str]()
+    witnesses: set[str] = set()
+    others: set[str] = set()
     for signed, issuer, is_witness in passes:
         if signed:
             (witnesses if is_witness else others).add(issuer)

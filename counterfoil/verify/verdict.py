@@ -47,6 +47,8 @@ class Verdict:
         self.self_confirmations: list[Objection] = []
         self.remaining: list[str] = []
         self._listed = listed
+        self._all_passes: list[Record] = []
+        self._all_failures: list[Record] = []
         self._sort(_without_copies(records) if len(records) > 1 else records)
         self._weigh(under_contract)
         self.support = self._support()
@@ -66,6 +68,7 @@ class Verdict:
                     self.attempts.append(record)
                 elif not is_testimony:
                     self.evidence.append(record)
+                    (self._all_passes if stage == "confirmed" else self._all_failures).append(record)
             elif record.status == "ignored":
                 self.has_ignored = True
                 if stage == "failed":
@@ -77,7 +80,7 @@ class Verdict:
 
     def _weigh(self, under_contract: bool) -> None:
         listed = self._listed if self._listed and self._listed.obligations else None
-        all_passes = [record for record in self.evidence if record.stage == "confirmed"]
+        all_passes = self._all_passes
         matches = {record.id: listed.matching(record) for record in all_passes} if listed else {}
 
         passes: list[Record] = []
@@ -92,8 +95,7 @@ class Verdict:
         if len(passes) > 1:
             self.disputes += disputes.duplicates(passes, matches)  # V4
         if self.attempts:
-            all_failures = [record for record in self.evidence if record.stage == "failed"]
-            self.open = open_attempts(self.attempts, self.counting, all_failures, self.failures)  # V5
+            self.open = open_attempts(self.attempts, self.counting, self._all_failures, self.failures)  # V5
             self.disputes += disputes.not_as_attempted(passes, self.attempts)  # V6
         if passes and self.failures:
             self.disputes.append(_conflict(_first(passes), _first(self.failures)))
@@ -106,11 +108,16 @@ class Verdict:
 
     def _count(self, passes: list[Record]) -> None:
         """Rule V2: nobody confirms their own work. Only a signed record can disqualify a signed pass."""
-        agents = {(record.signed, record.agent_id) for record in self.accepted}
-        speakers = {record.voice for record in self.testimony if record.signed and record.agent_id is None}
+        agents, speakers = set(), set()
+        for record in self.accepted:
+            if record.agent_id is not None:
+                agents.add((record.signed, record.agent_id))
+            elif record.signed and record.source == TESTIMONY:
+                speakers.add(record.issuer)
         for record in passes:
-            issuer, voice = record.issuer, record.voice
-            if (True, issuer) in agents or voice in agents or voice in speakers:
+            issuer = record.issuer
+            has_spoken = issuer in speakers and (record.signed or record.moved)
+            if has_spoken or (True, issuer) in agents or (record.signed, issuer) in agents:
                 self.claims.append(record)
                 message = f"{issuer!r} did the work, so its own confirmation is only a claim"
                 self.self_confirmations.append(Objection("self_confirmation", message, record))
@@ -133,9 +140,8 @@ class Verdict:
         obstacle = self._obstacle()
         if self.counting and not obstacle:
             return "confirmed", ""
-        has_pass = any(record.stage == "confirmed" for record in self.evidence)
         admissions = [record for record in self.testimony if record.stage == "failed"]
-        if admissions and not (self.claims or self.open or has_pass or self.has_ignored):
+        if admissions and not (self.claims or self.open or self._all_passes or self.has_ignored):
             return "failed", _reported_failure(_first(admissions))
         if self.has_ignored and not self.counting:
             return "attempted", "its evidence is unsigned, and was ignored"
@@ -165,6 +171,8 @@ class Verdict:
     def agent_id(self) -> str | None:
         """Rule V10."""
         named = [record for record in self.accepted if record.agent_id]
+        if len(names := {record.agent_id for record in named}) == 1:
+            return names.pop()
         return _first([record for record in named if record.signed] or named).agent_id if named else None
 
     def latency(self) -> int | None:
