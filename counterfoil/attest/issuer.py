@@ -146,7 +146,13 @@ class Issuer:
         if source == TESTIMONY:
             body["agent_id"] = self.name
         for name, value in details.items():
-            if name not in _PLACED and value is not None:
+            if value is None or name in _PLACED:
+                continue
+            if name in _OPTIONAL:
+                body[_OPTIONAL[name]] = value
+            elif name == "effect" and isinstance(value, Effect):
+                body["effect"] = value.to_dict()
+            else:
                 member, written = _member(name, value)
                 body[member] = written
         return self._sign(kind, body)
@@ -163,7 +169,8 @@ class Issuer:
     def _date(self, body: dict[str, Any], after: int = 0) -> None:
         if "timestamp" not in body:
             # The verdict takes an issuer's latest word, so its times must rise even if the clock steps back.
-            self._last_instant = max(time.time_ns() // 1000, self._last_instant + 1, after + 1)
+            now = time.time_ns() // 1000
+            self._last_instant = now if self._last_instant < now > after else max(self._last_instant, after) + 1
             body["timestamp"] = format_timestamp(self._last_instant)
 
     def _sign_into(self, log: "Log", kind: type[R], body: dict[str, Any]) -> R:
@@ -210,12 +217,8 @@ def _answering(attempt: Attempt | None, details: Details) -> Details:
 
 
 def _member(name: str, value: Any) -> tuple[str, Any]:
-    if name in _OPTIONAL:
-        return _OPTIONAL[name], value
     if name == "effect":
-        if not isinstance(value, Effect):
-            raise TypeError("effect must be an Effect, such as Effect('refund', {'order': 'A-1'})")
-        return name, value.to_dict()
+        raise TypeError("effect must be an Effect, such as Effect('refund', {'order': 'A-1'})")
     if name in ("refs", "extensions"):
         return name, dict(value)
     if name == "at":

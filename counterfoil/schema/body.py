@@ -37,17 +37,20 @@ Digest = Annotated[str, Meta(pattern=r"^sha256:[0-9a-f]{64}\Z")]
 is_evidence_type = lru_cache(256)(re.compile(r"[a-z][a-z0-9_]*").fullmatch)
 
 
-class Transition(Struct, forbid_unknown_fields=True, gc=False):
-    run_id: Name
-    to: Stage
+# Members are declared in canonical order, which is the order in which they are written.
+
+
+class Transition(Struct, forbid_unknown_fields=True, kw_only=True, gc=False):
     origin: Stage | UnsetType = msgspec.field(default=UNSET, name="from")
     prior: Digest | UnsetType = UNSET
+    run_id: Name
+    to: Stage
 
 
 class Chain(Struct, forbid_unknown_fields=True, frozen=True, gc=False):
     id: Name
-    seq: Annotated[int, Meta(ge=0, le=limits.INTEGER)]
     prev: Digest | None
+    seq: Annotated[int, Meta(ge=0, le=limits.INTEGER)]
 
 
 class EffectMembers(Struct, forbid_unknown_fields=True, gc=False):
@@ -55,26 +58,26 @@ class EffectMembers(Struct, forbid_unknown_fields=True, gc=False):
     params: dict[str, Any]
 
 
-class Body(Struct, forbid_unknown_fields=True, gc=False):
-    profile: Literal["counterfoil/1"]
-    claim: str
-    task_id: Name
-    evidence_type: str
-    proof_source: Source
-    target_reference: Name | None
-    validation_result: Result
-    timestamp: str
-    issuer: Name
-    transition: Transition
+class Body(Struct, forbid_unknown_fields=True, kw_only=True, gc=False):
     agent_id: Name | UnsetType = UNSET
-    task_hash: Digest | UnsetType = UNSET
-    idempotency_key: Name | UnsetType = UNSET
-    effect: EffectMembers | UnsetType = UNSET
-    reason: str | UnsetType = UNSET
-    evidence_digest: Digest | UnsetType = UNSET
-    refs: dict[str, str] | UnsetType = UNSET
     chain: Chain | UnsetType = UNSET
+    claim: str
+    effect: EffectMembers | UnsetType = UNSET
+    evidence_digest: Digest | UnsetType = UNSET
+    evidence_type: str
     extensions: dict[str, Any] | UnsetType = UNSET
+    idempotency_key: Name | UnsetType = UNSET
+    issuer: Name
+    profile: Literal["counterfoil/1"]
+    proof_source: Source
+    reason: str | UnsetType = UNSET
+    refs: dict[str, str] | UnsetType = UNSET
+    target_reference: Name | None
+    task_hash: Digest | UnsetType = UNSET
+    task_id: Name
+    timestamp: str
+    transition: Transition
+    validation_result: Result
 
 
 _decode = msgspec.json.Decoder(Body).decode

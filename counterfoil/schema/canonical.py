@@ -13,7 +13,7 @@ import msgspec
 from counterfoil.schema import limits
 from counterfoil.schema.errors import malformed, too_large
 
-encode_plain = msgspec.json.Encoder(order="sorted").encode
+encode_plain = msgspec.json.Encoder(order="deterministic").encode  # sorts a dict, and leaves a struct as declared
 
 
 def is_plain(value: object, depth: int) -> bool:

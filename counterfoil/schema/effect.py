@@ -9,6 +9,8 @@ from counterfoil.schema import limits
 from counterfoil.schema.canonical import canonical, check_depth, check_portable
 from counterfoil.schema.errors import malformed
 
+_decode = msgspec.json.Decoder().decode
+
 
 class Effect:
     """An action and its parameters, without what differs between occurrences (ids, times).
@@ -40,7 +42,7 @@ class Effect:
         return params
 
     def to_dict(self) -> dict[str, Any]:
-        value: dict[str, Any] = msgspec.json.decode(self._canonical)
+        value: dict[str, Any] = _decode(self._canonical)
         return value
 
     def to_json(self) -> bytes:

@@ -3,7 +3,6 @@
 import binascii
 from hashlib import sha256
 
-_TO_URL = bytes.maketrans(b"+/", b"-_")
 _FROM_URL = bytes.maketrans(b"-_+/=", b"+/!!!")
 # By length modulo 4: the padding that was left off, and the last characters whose spare bits are zero.
 _PADDING = (b"", b"", b"==", b"=")
@@ -17,7 +16,7 @@ def digest(data: bytes) -> str:
 
 def b64u_encode(data: bytes) -> bytes:
     """URL-safe base64 without padding."""
-    return binascii.b2a_base64(data).translate(_TO_URL, b"=\n")
+    return binascii.b2a_base64(data).replace(b"+", b"-").replace(b"/", b"_").rstrip(b"=\n")
 
 
 def b64u_decode(text: bytes | str) -> bytes:

@@ -27,10 +27,10 @@ Parts = tuple[str, bytes, bytes]  # the key id, the header as received, and the 
 def sign_detached(body: bytes, signer: Signer) -> tuple[str, Parts]:
     """The `signature` member for a body, and its parts."""
     key_id, header = _header_for(signer.public_key)
-    signature = signer.sign(header + b"." + b64u_encode(body))
+    signature = signer.sign(b".".join((header, b64u_encode(body))))
     if len(signature) != 64:
         raise ValueError(f"an Ed25519 signature has 64 bytes, and the signer gave {len(signature)}")
-    return (header + b".." + b64u_encode(signature)).decode("ascii"), (key_id, header, signature)
+    return b"..".join((header, b64u_encode(signature))).decode(), (key_id, header, signature)
 
 
 @lru_cache(256)

@@ -19,20 +19,26 @@ from counterfoil.schema.canonical import (
     is_plain,
     parse_json,
 )
-from counterfoil.schema.effect import Effect
+from counterfoil.schema.effect import Effect, effect_from_canonical
 from counterfoil.schema.encoding import b64u_decode, b64u_encode, digest
 from counterfoil.schema.errors import Rejected, malformed, too_large
 from counterfoil.schema.jws import Signer, read_detached, sign_detached
 
 _SIGNATURE_MEMBER = b',"signature":"%b"'
 _SIGNATURE_OVERHEAD = len(_SIGNATURE_MEMBER % b"")
-_UNDECIDED = (msgspec.MsgspecError, Rejected, RecursionError, ValueError)
+_ROOM = limits.RECEIPT_BYTES - _SIGNATURE_OVERHEAD  # for a body and its signature
+_UNDECIDED = (msgspec.MsgspecError, Rejected, RecursionError, TypeError, ValueError)
 
 
-class _SignedBody(Body):
+class _SignedBody(Body, kw_only=True):
     signature: str | UnsetType = UNSET
 
 
+class _EffectAlone(msgspec.Struct, gc=False):
+    effect: msgspec.Raw
+
+
+_decode_effect = msgspec.json.Decoder(_EffectAlone).decode
 _decode_signed = msgspec.json.Decoder(_SignedBody).decode
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -56,7 +62,7 @@ class Receipt:
             self._jws = self.signature = None
         else:
             self._jws, self.signature = read_detached(signature), signature
-        if len(body) + len(self.signature or "") > limits.RECEIPT_BYTES - _SIGNATURE_OVERHEAD:
+        if len(body) + len(self.signature or "") > _ROOM:
             _check_size(len(body), self.signature)
 
     # Each way in has a fast path, which accepts a plain, faultless receipt and leaves all else undecided.
@@ -96,12 +102,12 @@ class Receipt:
 
     @classmethod
     def from_dict(cls, value: Mapping[str, Any]) -> Self:
-        if is_plain(value, limits.RECEIPT_DEPTH) and isinstance(value, dict) and "signature" not in value:
-            try:
+        try:
+            if _is_plain(msgspec.convert(value, Body)):  # the encoder alone would write bytes or a date as a string
                 body = encode_plain(value)
                 return cls(body, read_body(body))
-            except _UNDECIDED:
-                pass
+        except _UNDECIDED:
+            pass
         if not isinstance(value, Mapping):
             raise malformed("a receipt must be a JSON object")
         members = dict(value)
@@ -133,7 +139,8 @@ class Receipt:
         signed = object.__new__(type(self))
         signed.body, signed._members, signed._instant = self.body, self._members, self._instant
         signed.signature, signed._jws = sign_detached(self.body, signer)
-        _check_size(len(self.body), signed.signature)
+        if len(self.body) + len(signed.signature) > _ROOM:
+            _check_size(len(self.body), signed.signature)
         return signed
 
     @property
@@ -201,8 +208,7 @@ class Receipt:
 
     @property
     def effect(self) -> Effect | None:
-        effect = self._members.effect
-        return None if effect is UNSET else Effect(effect.action, effect.params)
+        return None if self._members.effect is UNSET else effect_from_canonical(effect_bytes(self.body))
 
     @property
     def refs(self) -> dict[str, str]:
@@ -242,6 +248,11 @@ def split_token(token: bytes) -> tuple[bytes, bytes, bytes]:
         return parts[0], b64u_decode(parts[1]), parts[2]
     except ValueError:
         raise malformed("the token's payload is not strict base64url") from None
+
+
+def effect_bytes(body: bytes) -> bytes:
+    """The canonical bytes of the effect in a body that has one."""
+    return bytes(_decode_effect(body).effect)
 
 
 def _is_plain(body: Body) -> bool:

@@ -8,20 +8,21 @@ SECOND = 1_000_000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?Z", re.ASCII)
+_from_iso = datetime.fromisoformat
+_is_timestamp = re.compile(r"\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?Z", re.ASCII).fullmatch
 
 
 def parse_timestamp(text: str) -> int:
     """Read a receipt's timestamp (rule R5). Raises ValueError for any other spelling."""
-    if not _TIMESTAMP.fullmatch(text):
+    if not _is_timestamp(text):
         raise ValueError("it must be RFC 3339 in UTC, such as 2026-03-01T12:00:02.25Z")
-    return (datetime.fromisoformat(text) - _EPOCH) // _MICROSECOND
+    return (_from_iso(text) - _EPOCH) // _MICROSECOND
 
 
 def format_timestamp(instant: int) -> str:
     """The shortest spelling that `parse_timestamp` reads as this instant."""
-    second, fraction = divmod(instant, SECOND)
-    return f"{_whole_second(second)}.{fraction:06}".rstrip("0").rstrip(".") + "Z"
+    fraction = str(SECOND + instant % SECOND)[1:].rstrip("0")
+    return f"{_whole_second(instant // SECOND)}{fraction and '.'}{fraction}Z"
 
 
 @lru_cache(1)

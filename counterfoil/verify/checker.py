@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from sys import intern
 from typing import Any
 
-import msgspec
 from msgspec import UNSET
 
 from counterfoil.schema import limits
@@ -14,19 +13,13 @@ from counterfoil.schema.encoding import b64u_encode, digest
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.items import Item
 from counterfoil.schema.keys import PublicKey
-from counterfoil.schema.receipt import Receipt, split_token
+from counterfoil.schema.receipt import Receipt, effect_bytes, split_token
 from counterfoil.schema.text import undo_accidents
 from counterfoil.verify.record import Detail, Fault, Record, unsigned_status
 from counterfoil.verify.trust import Trust
 
 _SignedPart = tuple[PublicKey, bytes, bytes]
-
-
-class _Effect(msgspec.Struct, gc=False):
-    effect: msgspec.Raw
-
-
-_slice_effect = msgspec.json.Decoder(_Effect).decode
+_DOT = ord(".")  # `in` finds a number among bytes much sooner than it finds bytes
 
 
 class Checker:
@@ -38,7 +31,7 @@ class Checker:
         self._detail = detail
 
     def check(self, receipt: Receipt, position: int | None = None) -> Record:
-        return self._record(receipt, position, _verifies(self._signed_part(receipt)))
+        return self._record(receipt, position, self._verifies(receipt, receipt.body))
 
     def check_item(self, item: Item) -> tuple[Record, Receipt | None]:
         """Check a receipt written as JSON or as a token. Also returns the receipt, if it is one."""
@@ -49,43 +42,62 @@ class Checker:
 
     def check_each(self, items: Sequence[Item]) -> list[tuple[Record, Receipt | None]]:
         # One step for all, then the next: taking turns with libsodium would keep emptying the processor's caches.
-        parsed = list(map(_parse, items))
-        parts = [None if isinstance(one, Record) else self._signed_part(one) for one in parsed]
-        outcomes = list(map(_verifies, parts))
+        parsed = list(map(self._parse, items))
+        outcomes = [part is not None and part[0].verifies(part[1], part[2]) for _, part in parsed]
         return [
             (one, None) if isinstance(one, Record) else (self._record(one, item.position, verifies), one)
-            for item, one, verifies in zip(items, parsed, outcomes, strict=True)
+            for item, (one, _), verifies in zip(items, parsed, outcomes, strict=True)
         ]
 
-    def _signed_part(self, receipt: Receipt, body: bytes = b"") -> _SignedPart | None:
+    def _parse(self, item: Item) -> tuple[Receipt | Record, _SignedPart | None]:
+        """The receipt and its signed part or, if it is no receipt, the rejected record."""
+        position, raw, fault = item
+        if fault is None:
+            try:
+                if _is_json(raw):
+                    receipt = Receipt.from_json(raw)
+                    return receipt, self._signed_part(receipt, b64u_encode(receipt.body))
+                receipt = Receipt.from_token(raw)
+                return receipt, self._signed_part(receipt, raw.split(b".")[1])
+            except Rejected as error:
+                fault = error
+        return _salvage(raw, Fault(fault.code, fault.message), position), None
+
+    def _signed_part(self, receipt: Receipt, payload: bytes) -> _SignedPart | None:
         """Rule R9: the trusted key that the header names, what it must have signed, and the signature."""
         if receipt._jws is None:
             return None
         key_id, header, signature = receipt._jws
         entry = self._issuers.get(key_id)
-        return None if entry is None else (entry.key, b"%b.%b" % (header, b64u_encode(body or receipt.body)), signature)
+        return None if entry is None else (entry.key, header + b"." + payload, signature)
+
+    def _verifies(self, receipt: Receipt, body: bytes) -> bool:
+        part = self._signed_part(receipt, b64u_encode(body))
+        return part is not None and part[0].verifies(part[1], part[2])
 
     def _record(self, receipt: Receipt, position: int | None, verifies: bool) -> Record:
         body = receipt._members
         transition = body.transition
+        # In the order of the fields: naming them takes longer than hashing the receipt.
         record = Record(
-            id=digest(receipt.body),
-            status="accepted",
-            signed=receipt.signature is not None,
-            run_id=intern(transition.run_id),
-            task_id=body.task_id,
-            source=body.proof_source,
-            stage=transition.to,
-            issuer=intern(body.issuer),
-            evidence_type=intern(body.evidence_type),
-            target=body.target_reference,
-            time=receipt._instant,
-            agent_id=intern(body.agent_id) if body.agent_id else None,
-            key=body.task_id if body.idempotency_key == body.task_id else body.idempotency_key or None,  # one string
-            prior=transition.prior or None,
-            task_hash=body.task_hash or None,
-            effect=None if body.effect is UNSET else bytes(_slice_effect(receipt.body).effect),
-            reason=body.reason or None,
+            digest(receipt.body),
+            "accepted",
+            None,  # fault
+            receipt.signature is not None,
+            intern(transition.run_id),
+            body.task_id,
+            body.proof_source,
+            transition.to,
+            intern(body.issuer),
+            intern(body.evidence_type),
+            body.target_reference,
+            receipt._instant,
+            intern(body.agent_id) if body.agent_id else None,
+            body.task_id if body.idempotency_key == body.task_id else body.idempotency_key or None,  # one string
+            transition.prior or None,
+            body.task_hash or None,
+            None if body.effect is UNSET else effect_bytes(receipt.body),
+            body.reason or None,
             position=position,
         )
         if self._detail:
@@ -114,28 +126,13 @@ class Checker:
 
     def _cause(self, receipt: Receipt) -> str:
         """Name the accident that broke a signature, if undoing one mends it. The receipt stays rejected."""
-        mended = (name for name, body in undo_accidents(receipt.body) if _verifies(self._signed_part(receipt, body)))
+        mended = (name for name, body in undo_accidents(receipt.body) if self._verifies(receipt, body))
         return next((f", because {accident}" for accident in mended), "")
-
-
-def _parse(item: Item) -> Receipt | Record:
-    """The receipt or, if it is none, the rejected record."""
-    position, raw, fault = item
-    if fault is None:
-        try:
-            return Receipt.from_json(raw) if _is_json(raw) else Receipt.from_token(raw)
-        except Rejected as error:
-            fault = error
-    return _salvage(raw, Fault(fault.code, fault.message), position)
-
-
-def _verifies(part: _SignedPart | None) -> bool:
-    return part is not None and part[0].verifies(part[1], part[2])
 
 
 def _is_json(raw: bytes) -> bool:
     """Whether to read an item as JSON. A token starts with a letter, and has dots."""
-    return raw[:1] != b"e" or b"." not in raw
+    return raw[:1] != b"e" or _DOT not in raw
 
 
 def _salvage(raw: bytes, fault: Fault, position: int) -> Record:

@@ -1,6 +1,8 @@
 """The three forms, and what each refuses (R1 to R13)."""
 
 import json
+from enum import StrEnum
+from types import MappingProxyType
 
 import cbor2
 import pycddl
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 from joserfc import jwk, jws
 
 from counterfoil import Attempt, Key, Receipt, Rejected
+from counterfoil.schema import body
 from counterfoil.schema.encoding import b64u_decode, b64u_encode
 from counterfoil.schema.published import read_schema
 from tests.core.strategies import bodies
@@ -215,3 +218,24 @@ def test_only_an_attempt_reads_as_one():
     assert (Attempt.from_token(attempt.token).key, Attempt.from_token(attempt.token).effect) == ("k", REFUND)
     with pytest.raises(Rejected, match="must say 'attempted'"):
         Attempt.from_token(RECEIPT.token)
+
+
+@pytest.mark.parametrize("struct", [body.Body, body.Transition, body.Chain, body.EffectMembers])
+def test_members_are_declared_in_canonical_order(struct):
+    assert list(struct.__struct_encode_fields__) == sorted(struct.__struct_encode_fields__)
+
+
+class Task(StrEnum):
+    REFUND = "refund"
+
+
+def test_an_enum_is_signed_and_judged_as_its_text():
+    receipt = say("shop", "confirm", task_id=Task.REFUND, run_id=Task.REFUND)
+    assert receipt == say("shop", "confirm", run_id="refund")
+    assert verify([receipt]).ok
+
+
+def test_a_member_inside_any_mapping_is_never_dropped():
+    value = {name: member for name, member in say("shop", "confirm").to_dict().items() if name != "signature"}
+    with pytest.raises(Rejected):
+        Receipt.from_dict({**value, "transition": MappingProxyType({**value["transition"], "extra": 1})})
