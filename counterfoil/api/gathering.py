@@ -1,12 +1,14 @@
 """Reading every input into records. One bad file never stops the others."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from counterfoil.api import native
 from counterfoil.api.joining import Map, require_one_run
+from counterfoil.api.small_files import SmallFiles
 from counterfoil.api.sources import Given, Source, list_sources
 from counterfoil.api.workers import Workers
 from counterfoil.bridge.document import Document
@@ -51,6 +53,7 @@ class Gatherer:
         self._stream: IO[bytes] | None = None
         self._gathered = Gathered()
         self._waiting: dict[int, tuple[Reading, Path | None]] = {}  # by input: readings that others bear on
+        self._small_files = SmallFiles()
         self._unplaced: list[Record] = []
         self._summaries: list[tuple[tuple[str, str], Record]] = []
         self._detailed: set[tuple[str, str]] = set()
@@ -60,18 +63,28 @@ class Gatherer:
         self._bytes_in_all = sum(source.size for source in sources)
         if loose:
             self._read_loose(loose)
-        for source in sources:
-            self._read_source(source)
-            self._bytes_done += source.size
-            self._report_progress()
+        pooled: list[Record] = []
+        self._native.read_items(self._read_sources(sources), pooled)
+        for index, records, path in self._small_files.share_out(pooled):
+            self._place(index, records, path)
         self._finish_waiting()
         gathered = self._gathered
+        if pooled or self._waiting:
+            gathered.records.sort(key=attrgetter("input"))
         if superseded := self._superseded():
             gathered.records = [record for record in gathered.records if id(record) not in superseded]
             self._unplaced = [record for record in self._unplaced if id(record) not in superseded]
         require_one_run(self._unplaced, gathered.inputs)
         gathered.notes += self._map.unused()
         return gathered
+
+    def _read_sources(self, sources: list[Source]) -> Iterator[Item]:
+        """Read each in full, except that the receipts of small files are yielded unchecked."""
+        for source in sources:
+            self._read_source(source)
+            yield from self._small_files.take()
+            self._bytes_done += source.size
+            self._report_progress()
 
     def _superseded(self) -> set[int]:
         """The summaries of what another file has in full, except a failure which that file does not bear out."""
@@ -85,7 +98,6 @@ class Gatherer:
             self._bridges.relate()
             for index, (reading, path) in self._waiting.items():
                 self._place(index, self._take(index, reading), path)
-            self._gathered.records.sort(key=lambda record: record.input)
 
     def _read_loose(self, loose: list[Receipt | Item]) -> None:
         check = self._native.checker.check
@@ -122,7 +134,9 @@ class Gatherer:
         if kind is None and not native.holds_receipts(document):
             return self._read_unknown(document, source, described, records)
         described.format = native.FORMAT_NAMES[kind or "receipts"]
-        if anchor := self._native.read(document, kind or "receipts", records):
+        if kind in ("receipts", "cbor") and document.size <= SmallFiles.BYTES:
+            self._small_files.add(len(self._gathered.inputs), _path_of(source), native.receipt_items(document, kind))
+        elif anchor := self._native.read(document, kind or "receipts", records):
             anchor.input = len(self._gathered.inputs)
             self._gathered.anchors.append(anchor)
         return True

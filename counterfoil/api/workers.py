@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, islice
 from typing import Protocol, Self, TypeVar
 
 from counterfoil.schema.errors import CannotCheck
@@ -55,14 +56,16 @@ class Workers:
             self._pool = Cluster(scheduler)
 
     def map(self, check: Callable[[list[Item]], list[T]], work: Iterable[list[Item]]) -> Iterator[list[T]]:
+        rest = iter(work)
+        first = list(islice(rest, 2))
+        if len(first) < 2 or (self._pool is None and self._jobs == 1):
+            yield from map(check, chain(first, rest))
+            return
+        pool = self._pool = self._pool or _Processes(self._jobs)
         pending: deque[Callable[[], list[T]]] = deque()
-        for number, batch in enumerate(work):
-            if number == 0 or (self._pool is None and self._jobs == 1):
-                yield check(batch)
-                continue
-            self._pool = self._pool or _Processes(self._jobs)
-            pending.append(self._pool.start(partial(check, batch)))
-            if len(pending) > 3 * self._pool.size:  # enough to keep them busy, and no more in memory
+        for batch in chain(first, rest):
+            pending.append(pool.start(partial(check, batch)))
+            if len(pending) > 3 * pool.size:  # enough to keep them busy, and no more in memory
                 yield pending.popleft()()
         while pending:
             yield pending.popleft()()

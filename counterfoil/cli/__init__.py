@@ -1,5 +1,6 @@
 """The command line. Only this package prints or exits."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -93,4 +94,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a task's name must not crash a terminal that cannot show it
             stream.reconfigure(errors="backslashreplace")
-    counterfoil_command(prog_name="counterfoil")
+    try:
+        counterfoil_command(prog_name="counterfoil")
+    finally:
+        gc.freeze()  # or Python, on its way out, searches everything that was imported for cycles, several times

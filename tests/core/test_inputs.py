@@ -10,9 +10,10 @@ import unicodedata
 import pytest
 
 from counterfoil import CannotCheck
+from counterfoil.api import workers
 from counterfoil.api.workers import Workers
 from counterfoil.schema import limits
-from tests.support import NOW, REFUND, cli, codes, say, spawn, states, verify, write_trust
+from tests.support import NOW, REFUND, cli, codes, issuer, say, spawn, states, verify, write_trust
 
 RECEIPTS = [say("shop", "confirm", task_id=task, claim='é {"[\n', effect=REFUND) for task in "abc"]
 LINES = [receipt.to_json().decode() for receipt in RECEIPTS]
@@ -204,14 +205,46 @@ def test_workers_give_the_same_report(tmp_path):
     assert [(f["code"], f["position"]) for f in json.loads(shared.stdout)["findings"]] == [("bad_signature", 1201)]
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_small_files_share_the_workers_and_keep_their_own_records(tmp_path, monkeypatch):
+    for number in range(300):
+        receipts = [say("shop", "confirm", task_id=f"{number}-{n}") for n in range(number % 5 + 1)]
+        written = [r.to_cbor() if number % 7 == 0 else r.to_json() + b"\n" for r in receipts]
+        if number == 204:
+            written[3] = written[3].replace(b"shop://", b"bank://")
+        (tmp_path / f"{number:03}").write_bytes(b"".join(written))
+    (tmp_path / "100.xml").write_text('<testsuite name="s"><testcase classname="c" name="n"/></testsuite>')
+    alone = verify([tmp_path], records=True)
+
+    started, start = [], workers._Processes.start
+    monkeypatch.setattr(workers._Processes, "start", lambda pool, work: started.append(work) or start(pool, work))
+    assert verify([tmp_path], records=True, jobs=2).to_json() == alone.to_json()
+    assert len(started) == 3
+    assert [(f.input[-3:], f.position) for f in alone.findings if f.code == "bad_signature"] == [("204", 4)]
+    ours = [record for record in alone.records if record.format == "counterfoil"]
+    assert [r.task_id for r in ours] == [f"{int(r.input[-3:])}-{r.position - 1}" for r in ours]
+    assert len(ours) == 900
+    assert [record.input for record in alone.records] == sorted(record.input for record in alone.records)
+
+
+def test_a_map_that_moves_only_the_pass_does_not_hide_whose_it_is():
+    claim = {name: value for name, value in say("shop", "claim").to_dict().items() if name != "signature"}
+    del claim["agent_id"]
+    own, other = (say(name, "confirm", task_id="elsewhere").to_json() for name in ("shop", "reader"))
+    options = {"accept_unsigned": True, "map": {"input": [{"path": "pass", "task": "refund"}]}}
+    report = verify([issuer("shop").sign(claim), ("pass", own)], **options)
+    assert (states(report), codes(report)) == ({"refund": "attempted"}, {"self_confirmation"})
+    assert verify([issuer("shop").sign(claim), ("pass", other)], **options).ok
+
+
 def die_on_the_second(batch):
     return os._exit(1) if batch == [2] else batch
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_dead_worker_is_not_a_pass():
-    with Workers(2) as workers, pytest.raises(CannotCheck, match="worker process died"):
-        list(workers.map(die_on_the_second, [[1], [2], *[[3]] * 200]))
+    with Workers(2) as pool, pytest.raises(CannotCheck, match="worker process died"):
+        list(pool.map(die_on_the_second, [[1], [2], *[[3]] * 200]))
 
 
 @pytest.mark.parametrize("zone", ["UTC", "AAA-14", "BBB11"])
