@@ -78,6 +78,14 @@ def test_acta_members_beside_the_payload_are_not_read():
     assert (faults(report), report.tasks, report.records[0].timestamp) == ([None], [], "2026-03-01T12:00:00Z")
 
 
+def test_a_flat_acta_failure_cannot_be_hidden_in_an_envelope():
+    content = {"v": 2, "type": "d", "issuer": "i", "issued_at": TIME, "payload": {"result": {"success": False}}}
+    signature = sign("agent", rfc8785.dumps(content))
+    assert list(states(check({**content, "signature": signature})).values()) == ["failed"]
+    wrapped = {"payload": content, "signature": {"alg": "EdDSA", "kid": "k", "sig": signature}}
+    assert faults(check(wrapped)) == ["malformed"]
+
+
 def test_acta_with_another_algorithm_is_unverifiable():
     receipt = acta()
     receipt["signature"]["alg"] = "ML-DSA-65"

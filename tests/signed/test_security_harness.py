@@ -16,6 +16,8 @@ from tests.signed.makers import (
     pem,
     receipt_claim,
     sha,
+    sign,
+    tight,
 )
 from tests.support import codes, states
 
@@ -50,6 +52,13 @@ def test_a_summary_that_disagrees_does_not_pass():
     report = check({**whole, "entries": whole["entries"][:1]}, accept_unsigned=True)
     assert report.exit_code == 3
     assert "summary.total is 2, but the entries give 1" in messages(report)
+
+
+def test_a_report_with_a_failure_cut_out_confirms_nothing_and_spoils_no_other():
+    whole = harness_report(("T", "pass"), ("T", "fail"))
+    other = harness_report(("U", "pass"))
+    report = check([other, {**whole, "entries": whole["entries"][:1]}], accept_unsigned=True)
+    assert states(report) == {"T": "claimed", "U": "confirmed"}
 
 
 def test_a_later_trial_does_not_hide_a_failure():
@@ -152,3 +161,15 @@ def test_a_bad_envelope_confirms_nothing():
     edited = {**receipt_claim(), "action": receipt_claim(amount=5)["action"]}
     for receipt in (edited, receipt_claim(emitter="stranger"), less(receipt_claim(), "claims")):
         assert faults(judge(receipt)) == ["bad_signature"]
+
+
+def test_what_a_system_signed_in_another_role_is_no_occurrence():
+    emitted = receipt_claim(emitter="bank", occurrence=None)
+    envelope = {**less(emitted, "envelope_sig"), "sig": emitted["envelope_sig"]}
+    checked = receipt_claim(signers={"check": "bank"}, check={"action_digest": emitted["action_digest"]})
+    for block, cause in ((envelope, "only its emitter's word"), (checked["claims"]["check"], "it is a check")):
+        receipt = less(receipt_claim(), "envelope_sig")
+        receipt["claims"]["occurrence"] = block
+        report = judge({**receipt, "envelope_sig": sign("agent", tight(receipt, ensure_ascii=True))})
+        assert report.tasks[0].state == "claimed"
+        assert cause in messages(report)

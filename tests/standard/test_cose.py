@@ -182,3 +182,10 @@ def test_an_issuer_that_registers_a_statement_is_not_called_a_log():
     trust = {"issuer": [*LOGGED["issuer"], {"name": "other", "key": key_of("log").did}]}
     report = read(STATEMENT + log_receipt(STATEMENT), trust=trust)
     assert (report.ok, "not listed as a log" in report.records[1].claim) == (True, True)
+
+
+def test_a_message_is_one_record_however_its_empty_header_is_written():
+    signature = key_of("judge").sign(cbor2.dumps(["Signature1", b"", b"", b"done"]))
+    spellings = [cbor2.CBORTag(18, [empty, {1: -8}, b"done", signature]) for empty in (b"", b"\xa0", b"\xbf\xff")]
+    report = read(b"".join(map(cbor2.dumps, spellings)), require="authentic")
+    assert (report.ok, len({record.id for record in report.records})) == (True, 1)

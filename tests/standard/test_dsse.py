@@ -174,3 +174,10 @@ def test_a_sigstore_trusted_root_gives_the_logs_keys(tmp_path):
     command = ["verify", tmp_path / "app.json", "--key", tmp_path / "builder.pem"]
     assert cli(*command).exit_code == 3
     assert cli(*command, "--agent-key", tmp_path / "root.json").exit_code == 0
+
+
+def test_a_bundle_with_its_log_entries_removed_says_so():
+    stripped = bundle(statement())
+    del stripped["verificationMaterial"]["tlogEntries"]
+    [note] = read(stripped, trust=BUILDER).findings
+    assert (note.level, "no log entry" in note.message) == ("note", True)

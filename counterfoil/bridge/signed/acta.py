@@ -73,6 +73,8 @@ def _unwrap(members: dict[str, Any]) -> _Receipt:
         payload, signature = envelope.payload, envelope.signature
         if "signature" in payload:
             raise malformed("the signed payload has a signature member of its own")
+        if _is_flat(payload) and payload["v"] == 2:  # the same bytes are signed, but its outcome would go unread
+            raise malformed("the signed payload is a flat receipt of version 2, which has no envelope")
         return _Receipt(payload, payload, signature.alg, signature.kid, signature.sig, payload.get("issuer_id"))
     if not _is_flat(members):
         raise malformed("its signature is a string, but it is not a flat receipt of version 1 or 2")

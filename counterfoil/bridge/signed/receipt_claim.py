@@ -105,7 +105,11 @@ def _complaint(part: str, block: dict[str, Any], receipt: _Receipt, now: int) ->
         return "it is about another action"
     if part == "authorization":
         return None if block.get("params_digest") == _digest(receipt.action.params) else "it is for other params"
-    # Nothing signed says which part a claim is, so a permission must not pass for an occurrence.
+    # Nothing signed says which part a claim is, so what was signed in another role must not pass for an occurrence.
+    if "action" in block and "tool_set_digest" in block:
+        return "it is the envelope of a receipt, which is only its emitter's word"
+    if "input_digest" in block and "output" in block:
+        return "it is a check"
     return "it is an authorization" if "params_digest" in block and "outcome_digest" not in block else None
 
 

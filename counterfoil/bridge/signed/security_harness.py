@@ -17,6 +17,7 @@ from counterfoil.bridge.signed.signatures import carried, hex_signer, refused
 from counterfoil.schema.body import Name, Stage
 from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.schema.keytext import parse_keys
+from counterfoil.verify.record import Fault
 
 _Result = Literal["pass", "fail", "inconclusive", "error", "skip"]
 
@@ -119,7 +120,7 @@ def _read_report(reading: Reading, members: object, server: str | None, signed: 
         raise malformed("the report lists no tests")
     run = "/".join(part for part in (report.suite, report.timestamp) if part)
     tested = server or text_at(members, "target") or report.suite
-    results, seen = Counter[str](), Counter[str]()
+    results, seen, first = Counter[str](), Counter[str](), len(reading.records)
     for position, item in enumerate(listed, 1):
         with reading.at(position):
             entry = as_shape(item, _OlderEntry) if report.entries is None else as_shape(item, _Entry)
@@ -143,17 +144,20 @@ def _read_report(reading: Reading, members: object, server: str | None, signed: 
                 evidence_type="test_result",
                 signed=signed,
             )
-    _recount(reading, report, results, len(listed))
+    if fault := _summary_fault(report, results, len(listed)):
+        for record in reading.records[first:]:
+            record.reject(fault)
 
 
-def _recount(reading: Reading, report: _Report, results: Counter[str], total: int) -> None:
+def _summary_fault(report: _Report, results: Counter[str], total: int) -> Fault | None:
     """A summary that disagrees means that entries were dropped or changed, perhaps the failures."""
     counted = {"total": total}
     if report.entries is not None:  # older suites each count undecided tests in a way of their own
         counted |= {name: results[result] for name, result in _TOTALS.items()}
     for name, count in counted.items():
         if (stated := (report.summary or {}).get(name, count)) != count:
-            raise malformed(f"summary.{name} is {stated!r:.40}, but the entries give {count}")
+            return Fault("malformed", f"summary.{name} is {stated!r:.40}, but the entries give {count}")
+    return None
 
 
 FORMAT = Format(

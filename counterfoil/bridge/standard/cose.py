@@ -108,7 +108,7 @@ def _read_statement(reading: Reading, message: Sign1, signed: Signed) -> None:
     if message.payload is None:
         _incomplete(reading, "its payload is detached, so the signature cannot be checked; put the payload back in")
         return
-    claims, content_id = message.claims, digest(sign1.signed_bytes(message.protected, message.payload))
+    claims, content_id = message.claims, digest(message.signed_with(message.payload))
     issued = claims.get(sign1.ISSUED_AT)
     time = instant(issued.value if isinstance(issued, cbor2.CBORTag) else issued)
     if _is_ours(message):

@@ -92,7 +92,11 @@ class Sign1(Struct, frozen=True):
         kind = self.key_kind()
         if key.kind != kind or len(self.signature) != _SIGNATURE_BYTES[kind]:
             return False
-        return key.verifies(signed_bytes(self.protected if self.header else b"", payload), self.signature)
+        return key.verifies(self.signed_with(payload), self.signature)
+
+    def signed_with(self, payload: bytes) -> bytes:
+        """The bytes that its signature covers. An empty header is signed as no bytes, however it is written."""
+        return signed_bytes(self.protected if self.header else b"", payload)
 
     @property
     def claims(self) -> Mapping[int | str, Any]:

@@ -79,6 +79,8 @@ def check_bundle(reading: Reading, bundle: dict[str, Any], content: Content) -> 
     key = _certified_key(any_base64(certificate["rawBytes"], "the certificate")) if certificate else None
     if key and not key.verifies(content.message, content.signature):
         return [Signed(fault=Fault("bad_signature", "the signature is not that of the bundle's certificate"))]
+    if not material.tlog_entries:
+        reading.note("the bundle has no log entry, so nothing shows that a log holds it")
     for entry in material.tlog_entries:
         with reading.at(reading.position):
             body = any_base64(entry.canonicalized_body, "the log entry")
