@@ -14,8 +14,9 @@ from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.signed import chains
-from counterfoil.bridge.signed.dialects import hex_digest, parse_object, without
-from counterfoil.bridge.signed.outcomes import Outcome, member_at, testify, text_at
+from counterfoil.bridge.signed.dialects import hex_digest
+from counterfoil.bridge.signed.members import member_at, parse_object, text_at, without
+from counterfoil.bridge.signed.outcomes import Outcome, testify
 from counterfoil.bridge.signed.signatures import hex_signer, labelled, refused
 from counterfoil.schema.body import Name
 from counterfoil.schema.canonical import canonical

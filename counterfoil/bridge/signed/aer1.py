@@ -14,8 +14,9 @@ from counterfoil.bridge.document import Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, instant
 from counterfoil.bridge.signed import chains
-from counterfoil.bridge.signed.dialects import compact, hex_digest, parse_object
-from counterfoil.bridge.signed.outcomes import Outcome, member_at, testify, text_at
+from counterfoil.bridge.signed.dialects import compact, hex_digest
+from counterfoil.bridge.signed.members import member_at, parse_object, text_at
+from counterfoil.bridge.signed.outcomes import Outcome, testify
 from counterfoil.bridge.signed.signatures import Hex64
 from counterfoil.schema import limits
 from counterfoil.schema.body import Digest, Name

@@ -17,7 +17,8 @@ from counterfoil.bridge.document import Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.signed import chains
-from counterfoil.bridge.signed.dialects import compact, hex_digest, keeping_numerals, parse_object, without
+from counterfoil.bridge.signed.dialects import compact, hex_digest, keeping_numerals
+from counterfoil.bridge.signed.members import parse_object, without
 from counterfoil.bridge.signed.outcomes import testify
 from counterfoil.bridge.signed.signatures import Hex64, Named, hex_signer
 from counterfoil.schema import limits

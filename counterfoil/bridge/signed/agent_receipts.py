@@ -19,8 +19,8 @@ from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.signed import chains
-from counterfoil.bridge.signed.dialects import parse_object, without, without_nulls
-from counterfoil.bridge.signed.outcomes import testify, text_at
+from counterfoil.bridge.signed.members import parse_object, text_at, without, without_nulls
+from counterfoil.bridge.signed.outcomes import testify
 from counterfoil.bridge.signed.signatures import refused, signer
 from counterfoil.schema.body import Digest, Name
 from counterfoil.schema.canonical import canonical

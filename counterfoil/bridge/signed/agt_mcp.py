@@ -13,7 +13,8 @@ from counterfoil.bridge.document import Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, instant
 from counterfoil.bridge.signed import chains
-from counterfoil.bridge.signed.dialects import compact, hex_digest, parse_object
+from counterfoil.bridge.signed.dialects import compact, hex_digest
+from counterfoil.bridge.signed.members import parse_object
 from counterfoil.bridge.signed.outcomes import testify
 from counterfoil.bridge.signed.signatures import Hex64, carried, hex_signer
 from counterfoil.schema.body import Name

@@ -16,7 +16,8 @@ from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed
 from counterfoil.bridge.signed import aps_older
-from counterfoil.bridge.signed.dialects import hex_digest, parse_object, without
+from counterfoil.bridge.signed.dialects import hex_digest
+from counterfoil.bridge.signed.members import parse_object, without
 from counterfoil.bridge.signed.outcomes import Outcome, testify
 from counterfoil.bridge.signed.signatures import Hex64, hex_signer, labelled, refused
 from counterfoil.schema import limits

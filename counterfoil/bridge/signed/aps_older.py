@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from counterfoil.bridge.document import as_shape
 from counterfoil.bridge.reading import Reading, instant
-from counterfoil.bridge.signed.dialects import hex_digest, without, without_nulls
-from counterfoil.bridge.signed.outcomes import Outcome, testify, text_at
+from counterfoil.bridge.signed.dialects import hex_digest
+from counterfoil.bridge.signed.members import text_at, without, without_nulls
+from counterfoil.bridge.signed.outcomes import Outcome, testify
 from counterfoil.bridge.signed.signatures import Hex64, carried, hex_signer
 from counterfoil.schema.body import Name
 from counterfoil.schema.canonical import canonical

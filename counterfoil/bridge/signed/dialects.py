@@ -14,22 +14,11 @@ from hashlib import sha256
 from typing import Any
 
 from counterfoil.bridge.document import Value
-from counterfoil.schema import limits
-from counterfoil.schema.canonical import check_depth
 from counterfoil.schema.errors import malformed
 
 
 class _Numeral(str):
     """A number, as its file spells it."""
-
-
-def parse_object(value: Value) -> dict[str, Any]:
-    """Parse strictly, and only to a depth that the functions here can walk."""
-    members = value.parse(strict=True)
-    if not isinstance(members, dict):
-        raise malformed("it is not a JSON object")
-    check_depth(members, limits.DOCUMENT_DEPTH)
-    return members
 
 
 def keeping_numerals(value: Value) -> dict[str, Any]:
@@ -65,17 +54,6 @@ def in_order(members: Mapping[str, Any]) -> bytes:
 def spaced(value: Any) -> bytes:
     """With a space after each comma and colon."""
     return json.dumps(value, sort_keys=True).encode()
-
-
-def without(members: Mapping[str, Any], *names: str) -> dict[str, Any]:
-    return {name: value for name, value in members.items() if name not in names}
-
-
-def without_nulls(value: Any) -> Any:
-    """Drop null members at every depth. Nulls in arrays stay."""
-    if isinstance(value, dict):
-        return {name: without_nulls(member) for name, member in value.items() if member is not None}
-    return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def hex_digest(data: bytes) -> str:

@@ -38,15 +38,3 @@ def testify(
         refs={**named, "outcome": outcome},
         **details,
     )
-
-
-def text_at(value: object, *path: str) -> str | None:
-    """The non-empty string at a path through objects that a format leaves open, if there is one."""
-    found = member_at(value, *path)
-    return found if isinstance(found, str) and found else None
-
-
-def member_at(value: object, *path: str) -> Any:
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value

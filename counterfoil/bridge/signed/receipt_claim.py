@@ -12,8 +12,9 @@ from msgspec import Struct, field
 from counterfoil.bridge.document import Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
-from counterfoil.bridge.signed.dialects import compact, hex_digest, parse_object, without
-from counterfoil.bridge.signed.outcomes import member_at, testify
+from counterfoil.bridge.signed.dialects import compact, hex_digest
+from counterfoil.bridge.signed.members import member_at, parse_object, without
+from counterfoil.bridge.signed.outcomes import testify
 from counterfoil.bridge.signed.signatures import Hex64, hex_signer
 from counterfoil.schema.body import Name, Source
 from counterfoil.schema.effect import Effect

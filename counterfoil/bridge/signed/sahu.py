@@ -15,8 +15,9 @@ from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, instant
 from counterfoil.bridge.signed import chains
-from counterfoil.bridge.signed.dialects import hex_digest, in_order, parse_object
-from counterfoil.bridge.signed.outcomes import Outcome, member_at, testify, text_at
+from counterfoil.bridge.signed.dialects import hex_digest, in_order
+from counterfoil.bridge.signed.members import member_at, parse_object, text_at
+from counterfoil.bridge.signed.outcomes import Outcome, testify
 from counterfoil.bridge.signed.signatures import Hex64, carried, hex_signer
 from counterfoil.schema.body import Name
 from counterfoil.schema.errors import malformed

@@ -11,8 +11,8 @@ from msgspec import Struct
 from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
-from counterfoil.bridge.signed.dialects import hex_digest, parse_object, spaced
-from counterfoil.bridge.signed.outcomes import member_at, text_at
+from counterfoil.bridge.signed.dialects import hex_digest, spaced
+from counterfoil.bridge.signed.members import member_at, parse_object, text_at
 from counterfoil.bridge.signed.signatures import carried, hex_signer, refused
 from counterfoil.schema.body import Name, Stage
 from counterfoil.schema.errors import Rejected, malformed

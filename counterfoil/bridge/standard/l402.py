@@ -16,7 +16,8 @@ from counterfoil.bridge.document import Document, as_shape
 from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.standard.bolt11 import Invoice, read_invoice
-from counterfoil.bridge.standard.spelling import any_base64, has_header, hex_bytes, read_headers
+from counterfoil.bridge.standard.headers import has_header, read_headers
+from counterfoil.bridge.standard.spelling import any_base64, hex_bytes
 from counterfoil.schema.body import TESTIMONY
 from counterfoil.schema.effect import Effect
 from counterfoil.schema.errors import Rejected, malformed

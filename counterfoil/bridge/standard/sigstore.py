@@ -21,7 +21,7 @@ from counterfoil.schema.keys import PublicKey
 from counterfoil.schema.keytext import from_der, parse_keys
 from counterfoil.verify import merkle
 from counterfoil.verify.checkpoint import open_checkpoint
-from counterfoil.verify.note import ECDSA, NoteKey
+from counterfoil.verify.note import NoteKey
 from counterfoil.verify.record import Fault
 from counterfoil.verify.trust import LogEntry, Trust
 
@@ -172,12 +172,4 @@ def _logs(trust: Trust, origin: str) -> list[LogEntry]:
     if listed := [replace(log, origin=origin) for log in trust.logs if log.origin in (origin, host)]:
         return listed
     keys = [entry.key for entry in trust.issuers if entry.label == host and not entry.revoked]
-    return [LogEntry(origin, _note_key(host, key)) for key in keys]
-
-
-def _note_key(name: str, key: PublicKey) -> NoteKey:
-    if key.kind == "Ed25519":
-        return NoteKey.of(name, key)
-    from counterfoil.schema import ecdsa
-
-    return NoteKey(name, bytes([ECDSA]) + ecdsa.to_der(key.kind, key.raw), key)
+    return [LogEntry(origin, NoteKey.of(host, key)) for key in keys]

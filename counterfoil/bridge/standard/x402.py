@@ -16,7 +16,8 @@ from counterfoil.bridge.format import Format
 from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.standard import eip712
 from counterfoil.bridge.standard.credentials import redact
-from counterfoil.bridge.standard.spelling import any_base64, has_header, read_headers
+from counterfoil.bridge.standard.headers import has_header, read_headers
+from counterfoil.bridge.standard.spelling import any_base64
 from counterfoil.schema.body import TESTIMONY, Name, Stage
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.effect import Effect
