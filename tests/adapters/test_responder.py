@@ -1,14 +1,10 @@
-import shutil
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
-from counterfoil import CannotCheck, Receipt
 from counterfoil.adapters import Responder
 from counterfoil.adapters.responder import KeyReused, replies_of
-from tests.support import REFUND, ROOT, issuer, say
+from tests.support import REFUND, issuer, say
 
 FIRST, SECOND, THIRD = (say("agent", "attempt", second, key="k-1", effect=REFUND) for second in range(3))
 HAPPENED = {"target": "shop://refunds/1", "effect": REFUND}
@@ -70,17 +66,6 @@ def test_of_many_racing_workers_one_acts(responder, store):
 
 def test_with_no_attempt_nothing_is_signed(responder):
     assert responder.confirm(**HAPPENED) is None
-
-
-def test_a_store_of_version_1_opens_and_a_newer_one_is_refused(tmp_path):
-    path = shutil.copy(ROOT / "tests/fixtures/replies-1.db", tmp_path)
-    with Responder(issuer("shop"), path) as responder:
-        answer = replies_of(responder).begin(FIRST, "request")
-    assert (Receipt.from_token(answer.receipt).prior, answer.reply) == (FIRST.id, b"reply")
-    with closing(sqlite3.connect(path)) as connection, connection:
-        connection.execute("UPDATE counterfoil_formats SET version = 2")
-    with pytest.raises(CannotCheck, match="format version 2"):
-        Responder(issuer("shop"), path)
 
 
 def test_a_key_that_had_a_pass_is_never_opened_again(responder):

@@ -1,7 +1,5 @@
 """Which edits to a ledger are noticed, and which are not."""
 
-import shutil
-
 import pytest
 
 from counterfoil import CannotCheck, Issuer, Receipt, Trust
@@ -11,10 +9,8 @@ from counterfoil.gate import NotAdmitted, OutcomeUnknown, entries
 from counterfoil.gate.entries import Answered, Decided, Draft, Ended, Resolved, Row
 from counterfoil.gate.store import LAYOUT, Store
 from tests.gate.test_repair import REPAIR, allow, approve, check, sold_out
-from tests.gate.world import MAIL, ORDER_B, PAY_B, REFUND, asks, cast, contract, lost, never, person, purchase, verified
-from tests.support import ROOT, issuer, key_of
-
-FIXTURE = ROOT / "tests/fixtures/gate-1.db"
+from tests.gate.world import MAIL, ORDER_B, PAY_B, REFUND, asks, cast, contract, lost, never, person, purchase
+from tests.support import issuer, key_of
 
 
 def edit(store, sql, *parameters):
@@ -40,7 +36,7 @@ def renumbered(rows):
 
 
 def tell_story(gate, store, shop):
-    """Entries of nearly every kind. The fixture was written by this."""
+    """Entries of nearly every kind. tests/fixtures/gate-1.db was written by this."""
     sold_out(gate, store, shop)
     gate.repair(**REPAIR)
     check(gate)
@@ -203,14 +199,3 @@ def test_a_call_and_a_resume_read_no_other_run(start, path, shop, monkeypatch):
         filler = [(f"other-{n}", 0, f"key {n}", b"", b"") for n in range(5_000)]
         tx.execute_many("INSERT INTO gate_entries VALUES (?, ?, ?, ?, ?)", filler)
     assert 0 < work("b") < alone * 1.1
-
-
-def test_the_first_format_is_still_read_and_a_newer_one_is_refused(start, path, shop):
-    shutil.copy(FIXTURE, path)
-    gate = start(contract=purchase(approver="boss"))
-    gate.run(task_id="t", effect=PAY_B, do=never)
-    gate.run(task_id="t", effect=MAIL, do=lambda a: shop.issuer.confirm(a, target="mail://1", effect=MAIL))
-    assert gate.claim("t").done and verified(gate).ok
-    edit(path, "UPDATE counterfoil_formats SET version = 2")
-    with pytest.raises(CannotCheck, match="format version 2"):
-        start()

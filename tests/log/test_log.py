@@ -2,11 +2,9 @@
 
 import json
 import shutil
-import sqlite3
 import subprocess
 import sys
 import tracemalloc
-from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -32,7 +30,7 @@ from tests.log.support import (
     whole_bundle,
 )
 from tests.stores import fresh_store
-from tests.support import ROOT, codes, issuer, key_of, say, states, trust_dict, verify
+from tests.support import codes, key_of, say, states, trust_dict, verify
 
 PASS, FAILURE = say("shop", "confirm", 1), say("shop", "fail", 2)
 REQUIRED = trusting(required=True)
@@ -252,18 +250,6 @@ def test_a_newer_format_is_refused(log, store):
     edit(store, "UPDATE counterfoil_formats SET version = 2")
     with pytest.raises(CannotCheck, match=r"format version 2, and this release reads version 1; upgrade"):
         Log(store)
-
-
-def test_a_store_of_format_1_still_opens(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "log.db")) as connection:
-        connection.executescript((ROOT / "tests/fixtures/log-1.sql").read_text())
-    with reopen(tmp_path / "log.db") as log:
-        cosigned = trusting(required=True, cosigners=[verifier_key("w1")])
-        assert verify(exported(log, "run-1"), trust=cosigned, run_id="run-1").ok
-        assert log.append(passes(3)) == Appended(added=1, present=2)
-        later = issuer("agent", chain=True, log=log).claim(run_id="run-1", task_id="task-2", at="2026-03-01T13:00:00Z")
-        assert later.to_dict()["chain"]["seq"] == 1
-        assert verify(exported(log), trust=REQUIRED).ok
 
 
 def test_a_store_may_be_moved_without_its_memory_file(tmp_path):

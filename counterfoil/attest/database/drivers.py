@@ -4,6 +4,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -21,6 +22,9 @@ class Driver(Protocol):
 
     def connect(self) -> Any:
         """A DB-API connection that starts no transaction by itself."""
+
+    def prepare(self) -> None:
+        """Apply the settings that stay with the store."""
 
     def begin(self, connection: Any, lock: str | None) -> None:
         """Start a write under the named lock or, with None, a read."""
@@ -47,7 +51,6 @@ class SQLite:
             raise CannotCheck(f"{store}: cannot open it: {error.strerror}") from None
         self.file: Path | None = path
         self._uri = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
-        self._create = create
 
     def connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -56,13 +59,15 @@ class SQLite:
         try:
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
-            if self._create:
-                connection.execute("PRAGMA page_size = 16384")  # it applies only to a new file
-                _use_write_ahead_log(connection)
         except BaseException:
             connection.close()
             raise
         return connection
+
+    def prepare(self) -> None:
+        with closing(self.connect()) as connection:
+            connection.execute("PRAGMA page_size = 16384")  # it applies only to a new file
+            _use_write_ahead_log(connection)
 
     def begin(self, connection: sqlite3.Connection, lock: str | None) -> None:
         connection.execute(f"PRAGMA query_only = {int(lock is None)}")
@@ -114,6 +119,9 @@ class Postgres:
 
         patience: dict[str, Any] = {} if "connect_timeout=" in self._url else {"connect_timeout": CONNECT_SECONDS}
         return psycopg.connect(self._url, autocommit=True, client_encoding="utf8", **patience)
+
+    def prepare(self) -> None:
+        pass
 
     def begin(self, connection: Any, lock: str | None) -> None:
         if lock is None:

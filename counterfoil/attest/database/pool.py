@@ -56,6 +56,15 @@ class Pool:
             else:
                 return connection
 
+    def prepare(self) -> None:
+        """The driver connects for itself to do this, and a fork meanwhile must know of that connection."""
+        with _guard:
+            self._lent.append(placeholder := object())
+        try:
+            self.driver.prepare()
+        finally:
+            self.release(placeholder, reusable=False)
+
     def _replace(self, placeholder: object, connection: Any) -> Any:
         with _guard:
             self._lent[self._lent.index(placeholder)] = connection

@@ -14,6 +14,7 @@ from counterfoil.schema.errors import CannotCheck
 
 Row = tuple[Any, ...]
 _FORMATS = "CREATE TABLE IF NOT EXISTS counterfoil_formats (name TEXT PRIMARY KEY, version INTEGER NOT NULL)"
+_VERSION = "SELECT version FROM counterfoil_formats WHERE name = ?"
 _writers: set[object] = set()  # each thread that is writing, with the lock that it holds
 
 
@@ -42,35 +43,46 @@ class Database:
         )
         self._pool = Pool(self._driver)
         try:
-            self._open(layout, create)
+            self._open(create)
         except BaseException:
             self.close()
             raise
 
-    def _open(self, layout: Layout, create: bool) -> None:
+    def _open(self, create: bool) -> None:
+        layout = self._layout
         with self.read() as tx:
-            version = self._version(tx, layout)
-        if version is None and create:
+            is_there = self._holds_layout(tx)
+        if not create:
+            if not is_there:
+                raise CannotCheck(f"{self.name}: it holds no {layout.name}")
+            return
+        with self._translated():
+            self._pool.prepare()  # only now, so that a store which is refused is left as it was
+        if not is_there:
             with self._transaction("formats") as tx:  # one lock for all layouts, since they share a table
                 tx.execute(self._driver.definition(_FORMATS))
-                if (version := self._version(tx, layout)) is None:
+                if not self._holds_layout(tx):
                     for table in layout.tables:
                         tx.execute(self._driver.definition(table))
                     tx.execute("INSERT INTO counterfoil_formats VALUES (?, ?)", (layout.name, layout.version))
-                    version = layout.version
-        if version is None:
-            raise CannotCheck(f"{self.name}: it holds no {layout.name}")
+
+    def _holds_layout(self, tx: "Transaction") -> bool:
+        """Whether the store has the layout. Another version of it raises."""
+        if not tx.value(self._driver.has_table, ("counterfoil_formats",)):
+            return False
+        version = tx.value(_VERSION, (self._layout.name,))
+        if version is not None:
+            self._require_ours(version)
+        return version is not None
+
+    def _require_ours(self, version: object) -> None:
+        layout = self._layout
         if version != layout.version:
             cure = "; upgrade counterfoil" if isinstance(version, int) and version > layout.version else ""
             raise CannotCheck(
                 f"{self.name}: its {layout.name} has format version {version}, "
                 f"and this release reads version {layout.version}{cure}"
             )
-
-    def _version(self, tx: "Transaction", layout: Layout) -> object:
-        if not tx.value(self._driver.has_table, ("counterfoil_formats",)):
-            return None
-        return tx.value("SELECT version FROM counterfoil_formats WHERE name = ?", (layout.name,))
 
     @contextmanager
     def write(self) -> Iterator["Transaction"]:
@@ -85,6 +97,8 @@ class Database:
         _writers.add(writer)
         try:
             with self._pool.writing, self._transaction(self._layout.name) as tx:
+                # A later release may have migrated the store since this process opened it.
+                self._require_ours(tx.value(_VERSION, (self._layout.name,)))
                 yield tx
         finally:
             _writers.discard(writer)
