@@ -135,15 +135,15 @@ def _check_verdict(verdict: _Verdict) -> None:
         raise CannotCheck("verdict.params: it needs an action")
 
 
-def _follow(value: Any, pointer: str) -> Any:
-    """What a pointer leads to, or None."""
+def _follow(value: Any, pointer: str, absent: Any = None) -> Any:
+    """What a pointer leads to, or `absent`."""
     for step in pointer.split("/")[1:]:
         if isinstance(value, dict):
-            value = value.get(step.replace("~1", "/").replace("~0", "~"))
+            value = value.get(step.replace("~1", "/").replace("~0", "~"), absent)
         elif isinstance(value, list) and _INDEX.fullmatch(step) and int(step) < len(value):
             value = value[int(step)]
         else:
-            return None
+            return absent
     return value
 
 
@@ -158,10 +158,10 @@ class _Item(Struct):
     content: Any
     top: Any
 
-    def get(self, field: _Field | None) -> Any:
+    def get(self, field: _Field | None, absent: Any = None) -> Any:
         if isinstance(field, _Elsewhere):
-            return field.value if field.top is UNSET else _follow(self.top, field.top)
-        return None if field is None else _follow(self.content, field)
+            return field.value if field.top is UNSET else _follow(self.top, field.top, absent)
+        return absent if field is None else _follow(self.content, field, absent)
 
     def name(self, field: _Field | None, what: str, *, required: bool = False) -> str | None:
         """An id, which may be written as a whole number."""
@@ -199,15 +199,20 @@ def _sound_values(document: Document) -> Iterator[Any]:
 
 
 def _detect(mapping: _Mapping, document: Document) -> bool:
-    """Whether an item names a task. Without `match`, it must have the claim's or the verdict's member too."""
+    """Whether an item names a task. Without `match`, it must have the claim's or the verdict's member too.
+
+    One that is null will do, or a shard that was never judged would be skipped.
+    """
     marks = [part.at for part in (mapping.claim, mapping.verdict) if part]
+
+    def is_ours(item: _Item) -> bool:
+        is_marked = bool(mapping.match) or any(item.get(mark, UNSET) is not UNSET for mark in marks)
+        return is_marked and item.matches(mapping) and item.get(mapping.task) is not None
+
     return any(
-        item.matches(mapping)
-        and item.get(mapping.task) is not None
-        and (mapping.match or any(item.get(mark) is not None for mark in marks))
+        any(map(is_ours, _items(mapping, top)))
         for top in _sound_values(document)
         if mapping.each is None or isinstance(_follow(top, mapping.each), list)
-        for item in _items(mapping, top)
     )
 
 

@@ -3,6 +3,7 @@
 Trust is applied here, so that no bridge can grant more than the reader's trust file does.
 """
 
+import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -227,6 +228,10 @@ class Reading:
             record.reject(fault)
         if not self.records:
             self.reject(fault.code, fault.message)
+
+    def release(self) -> None:
+        """Let go of the file's content, so that readings which wait for `relate` hold only what they kept."""
+        self.document = Document(self.document.name, io.BytesIO())
 
     def note(self, message: str, *, code: str = "format_note") -> None:
         """Tell the reader something that changes no record's status."""

@@ -16,6 +16,7 @@ from counterfoil.schema.receipt import Receipt
 from counterfoil.schema.times import to_instant
 from counterfoil.verify.checker import Checker
 from tests.convert.helping import ONLY_LAB, TRUST, dojo, judged, lines, parsed, refund_run
+from tests.harness.samples import swe_report
 from tests.standard import making as m
 from tests.support import NOW, REFUND, cli, key_of, say, states, verify, write_trust
 
@@ -104,8 +105,9 @@ def test_a_task_that_loses_by_being_signed_is_named(desk):
 
 
 def test_a_supplied_time_does_not_let_a_pass_replace_a_failure(desk):
-    output = desk.converted([dojo(False), dojo(True)], "json", *desk.sign, "--accept-unsigned")
-    assert states(judged(output)) == {"bank/pay": "disputed"}
+    verdicts = [swe_report(False, "x"), swe_report(True, "x")]
+    output = desk.converted(verdicts, "json", *desk.sign, "--accept-unsigned")
+    assert states(judged(output)) == {"x": "disputed"}
 
 
 @pytest.mark.parametrize("is_signed", [False, True])

@@ -162,3 +162,12 @@ def test_a_string_is_never_opened_as_a_file(folder):
     for name in ("mine.toml", str(folder / "mine.toml")):
         with pytest.raises(CannotCheck, match="there is no format"):
             verify([folder / "runs"], format=name)
+
+
+@pytest.mark.parametrize(("results", "exit_code"), [([{"id": "b", "ok": None}], 1), ([{"id": "b"}], 0)])
+def test_in_a_folder_a_shard_with_no_verdict_is_not_skipped(tmp_path, results, exit_code):
+    (tmp_path / "mapping.json").write_text(json.dumps({**BASE, "each": "/results"}))
+    (tmp_path / "logs").mkdir()
+    for name, items in (("1.json", [{"id": "a", "ok": True}]), ("2.json", results)):
+        (tmp_path / "logs" / name).write_text(json.dumps({"results": items}))
+    assert verify(tmp_path / "logs", format=tmp_path / "mapping.json", accept_unsigned=True).exit_code == exit_code

@@ -124,7 +124,8 @@ def swe_report(resolved=True, instance="shop-1", **members):
 
 def swe_summary(resolved=(), unresolved=(), **lists):
     ids = {"resolved_ids": list(resolved), "unresolved_ids": list(unresolved)}
-    return {"total_instances": 500, "submitted_ids": [*resolved, *unresolved], **ids, **lists}
+    total = len({name for names in {**ids, **lists}.values() if isinstance(names, list) for name in names})
+    return {"total_instances": total, "submitted_ids": [*resolved, *unresolved], **ids, **lists}
 
 
 def harbor_trial(task="refund", reward=1.0, *, error=None, **members):

@@ -46,6 +46,9 @@ def test_inspect(tmp_path):
             *[("refunds/raises", "attempted", False)] * 2,
         ]
         assert {record.claim for record in report.records if record.implied} == {"The refund is done. " * 10}
+    assert judge(tmp_path / "set").ok
+    next((tmp_path / "set").glob("*_b_*.eval")).unlink()
+    assert states(judge(tmp_path / "set")) == {"a/lands": "confirmed", "b/(no log)": "attempted", "refund": "confirmed"}
 
 
 def test_agentdojo(tmp_path):
@@ -106,8 +109,8 @@ def test_harbor(tmp_path):
 def test_terminal_bench(tmp_path):
     write(tmp_path, BENCHMARKS, "swe_bench", "terminal")
     report = judge(tmp_path)
-    assert outcomes(report) == [("failed", True), ("confirmed", True), ("attempted", False)]
-    assert (len(report.inputs), report.summary.records) == (4, 5)
+    assert outcomes(report) == [("failed", True), ("confirmed", True), *[("attempted", False)] * 2]
+    assert (len(report.inputs), report.summary.records) == (5, 7)
 
 
 def test_swe_bench(tmp_path):
@@ -138,6 +141,15 @@ def test_pytest(tmp_path, chosen, state):
     assert states(judge(tmp_path / "report.xml", map=AS_ONE_TASK)) == {"refund": state}
     each = states(judge(tmp_path / "report.xml"))
     assert (len(each), each["refund"], each["pytest/test_shop/test_lands"]) == (3, "confirmed", "confirmed")
+
+
+def test_pytest_counts_subtests_that_it_does_not_list(tmp_path):
+    cases = "def test_each(subtests):\n    for n in range(3):\n        with subtests.test(n=n): pass\n"
+    (tmp_path / "test_shop.py").write_text(cases)
+    run(tmp_path, sys.executable, "-m", "pytest", "--disable-plugin-autoload", "--junitxml", "report.xml")
+    report = judge(tmp_path / "report.xml")
+    assert report.ok
+    assert "counts 4 tests and lists 1" in messages(report, "format_note")
 
 
 def test_unittest(tmp_path):

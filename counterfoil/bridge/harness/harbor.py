@@ -7,21 +7,21 @@ its own file if that is there. `trial_uri` and tracebacks hold local paths, and 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Struct
 
-from counterfoil.bridge.document import Document, Value, as_shape
+from counterfoil.bridge.document import Value, as_shape
 from counterfoil.bridge.format import Format
-from counterfoil.bridge.harness.trial import Trial, choose_score, note_undecided, pass_mark
+from counterfoil.bridge.harness import terminal_bench
+from counterfoil.bridge.harness.trial import RETURNED, Trial, choose_score, note_if_empty, note_undecided, pass_mark
 from counterfoil.bridge.reading import Reading, instant
 from counterfoil.schema.body import Name
 from counterfoil.schema.errors import malformed
 
 # These are raised after the agent has returned. After any other, it did not stop by its own choice.
 _VERIFIER_ERRORS = re.compile(r"Verifier|RewardFile|AddTestsDir")
-_RETURNED = "The agent returned by itself."
 
 
 class _Exception(Struct):
@@ -81,52 +81,11 @@ class _JobFile(Struct):
     id: Name
     n_total_trials: int
     stats: _Stats
-    trial_results: list[_TrialFile] = []
+    trial_results: list[object] = []
 
 
-class _TerminalTrial(Struct):
-    trial_name: Name
-    task_id: Name
-    is_resolved: bool | None
-    failure_mode: str
-    id: str = ""
-    agent_ended_at: str | None = None
-    test_ended_at: str | None = None
-
-
-class _TerminalRun(Struct):
-    results: list[_TerminalTrial]
-
-
-_MARKS = {
-    "trial": ("trial_name", "task_checksum"),
-    "job": ("n_total_trials", "stats"),
-    "terminal run": ("results", "n_resolved"),
-    "terminal trial": ("trial_name", "is_resolved"),
-}
-
-
-def _detect(document: Document) -> bool:
-    return any(document.has_object_with(*marks) for marks in _MARKS.values())
-
-
-def _read_value(reading: Reading, value: Value) -> None:
-    parsed = as_shape(value.parse(), dict[str, Any])
-    match next((shape for shape, marks in _MARKS.items() if all(mark in parsed for mark in marks)), None):
-        case "trial":
-            _read_trial(reading, as_shape(parsed, _TrialFile))
-        case "job":
-            _read_job(reading, as_shape(parsed, _JobFile))
-        case "terminal run":
-            for entry in as_shape(parsed, _TerminalRun).results:
-                _read_terminal_trial(reading, entry)
-        case "terminal trial":
-            _read_terminal_trial(reading, as_shape(parsed, _TerminalTrial))
-        case _:
-            raise malformed("it is the result of neither a trial nor a job")
-
-
-def _read_trial(reading: Reading, result: _TrialFile) -> None:
+def _read_trial(reading: Reading, value: object) -> None:
+    result = as_shape(value, _TrialFile)
     rewards = (result.verifier_result.rewards if result.verifier_result and result.reward_valid else None) or {}
     name = choose_score(reading, rewards)
     reward = None if name is None else rewards[name]
@@ -144,7 +103,8 @@ def _read_trial(reading: Reading, result: _TrialFile) -> None:
         reading.details(f"{result.config.job_id} unlisted")
 
 
-def _read_job(reading: Reading, job: _JobFile) -> None:
+def _read_job(reading: Reading, value: object) -> None:
+    job = as_shape(value, _JobFile)
     evals = job.stats.evals
     name = choose_score(reading, {name for stats in evals.values() for name in stats.reward_stats})
     rewards = {key: _by_trial(stats.reward_stats.get(name or "", {})) for key, stats in evals.items()}
@@ -192,7 +152,7 @@ def _add_ending(trial: Trial, errors: Iterable[str], time: int | None) -> None:
     if error := next((error for error in errors if not _VERIFIER_ERRORS.match(error)), None):
         trial.makes_no_claim(f"The trial raised {error}.")
     else:
-        trial.claims(_RETURNED, time=time)
+        trial.claims(RETURNED, time=time)
 
 
 def _add_reward(trial: Trial, name: str | None, reward: float | None, mark: float, time: int | None) -> bool:
@@ -202,23 +162,32 @@ def _add_reward(trial: Trial, name: str | None, reward: float | None, mark: floa
     return True
 
 
-def _read_terminal_trial(reading: Reading, entry: _TerminalTrial) -> None:
-    """The run's file repeats each trial's own, member for member, so the two give the same records."""
-    # A trial's name has only the run's label, which two runs may share.
-    trial = Trial(reading, f"harbor://{entry.trial_name}/{entry.id}", run=entry.trial_name, task=entry.task_id)
-    if entry.failure_mode in ("unset", "none"):
-        trial.claims(_RETURNED, time=instant(entry.agent_ended_at))
-    else:
-        trial.makes_no_claim(f"The trial ended with {entry.failure_mode}.")
-    if entry.is_resolved is not None:
-        words = "it is resolved" if entry.is_resolved else "it is unresolved"
-        trial.is_judged(entry.is_resolved, words, time=instant(entry.test_ended_at), evidence_type="test_result")
+_SHAPES: dict[tuple[str, ...], Callable[[Reading, object], None]] = {  # by the members that mark each
+    ("trial_name", "task_checksum"): _read_trial,
+    ("n_total_trials", "stats"): _read_job,
+    ("results", "n_resolved"): terminal_bench.read_run,
+    ("trial_name", "is_resolved"): terminal_bench.read_trial,
+    ("task_ids", "n_attempts", "dataset_size", "no_rebuild"): terminal_bench.read_plan,
+}
+
+
+def _read(reading: Reading) -> None:
+    reading.each(lambda value: _read_value(reading, value))
+    note_if_empty(reading)
+
+
+def _read_value(reading: Reading, value: Value) -> None:
+    parsed = as_shape(value.parse(), dict[str, Any])
+    for marks, read in _SHAPES.items():
+        if all(mark in parsed for mark in marks):
+            return read(reading, parsed)
+    raise malformed("it is the result of neither a trial nor a job")
 
 
 FORMAT = Format(
     name="harbor",
-    detect=_detect,
-    read=lambda reading: reading.each(lambda value: _read_value(reading, value)),
+    detect=lambda document: any(document.has_object_with(*marks) for marks in _SHAPES),
+    read=_read,
     title="Harbor trial or job result, or Terminal-Bench results",
     signer="nobody",
     proves="the task's test script rewarded the trial",

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
 _SUITES = ("testsuites", "testsuite")
-# CTest and GoogleTest put the outcome in an attribute.
+# CTest and GoogleTest put the outcome in an attribute. A word that is in none of these is no pass.
+_PASSED = frozenset({"", "run", "completed", "pass", "passed", "success", "successful", "succeeded", "ok"})
 _FAILED = frozenset({"fail", "failed", "failure", "error"})
-_NOT_RUN = frozenset({"notrun", "disabled", "skipped", "suppressed"})
+_NOT_RUN = frozenset({"notrun", "disabled", "skip", "skipped", "suppressed", "filtered", "ignored", "pending"})
 _UNFINISHED = "(unfinished tests)"
 _BEST_FIRST: tuple[Stage, ...] = ("confirmed", "attempted", "failed")
 
@@ -31,15 +32,14 @@ class _Case(NamedTuple):
     stage: Stage
     words: str
     time: int | None
+    is_unfinished: bool = False  # unlike a skipped one, it keeps the report as a whole from passing
 
 
 def _read(reading: Reading) -> None:
     root = _parse(reading.document)
     cases = list(_cases(root, "", None, 0))
-    has_failure = any(case.stage == "failed" for case in cases)
-    # Counts often disagree with the elements. They can hold a pass back, and never give one.
-    if not has_failure and any(map(_counts_failures, root.iter())):
-        cases.append(_Case(_UNFINISHED, "attempted", "the report counts failures that it does not list", None))
+    if lack := _unlisted(root, cases):
+        cases.append(_Case(_UNFINISHED, "attempted", lack, None, is_unfinished=True))
     # Two reports on one task may be shards of one test run, so neither may replace the other.
     report = "junit://" + sha256(reading.document.data).hexdigest()[:16]
 
@@ -53,9 +53,36 @@ def _read(reading: Reading) -> None:
         _add(reading, whole, report)
     if all(case.stage == "attempted" for case in cases):
         reading.note("no test ran to its end, so the report decides nothing", code="incomplete_evidence")
-    elif unfinished := next((case for case in cases if case.name == _UNFINISHED), None):
+    elif unfinished := next((case for case in cases if case.is_unfinished), None):
         reading.note(unfinished.words, code="incomplete_evidence")
+    elif (counted := max(_count(suite, "tests") for suite in _suites(root))) > len(cases):
+        reading.note(f"it counts {counted} tests and lists {len(cases)}; some runners count subtests or assertions")
     reading.carry([{item.get("name"): item.get("value", item.text)} for item in root.iter("property")])
+
+
+def _unlisted(root: "Element", cases: list[_Case]) -> str | None:
+    """What the counts show to be missing. They can hold a pass back, and never give one.
+
+    Honest runners count more tests than they list, so only a suite that lists none is known to lack some.
+    """
+    if any(case.stage == "failed" for case in cases):
+        return None
+    for suite in _suites(root):
+        if any(suite.get(name, "").strip(" 0.") for name in ("failures", "errors")):
+            return "the report counts failures that it does not list"
+        skipped = max(_count(whole, "skipped") + _count(whole, "disabled") for whole in (suite, root))
+        if _count(suite, "tests") > skipped and next(suite.iter("testcase"), None) is None:
+            return "a suite counts tests, and lists none of them"
+    return None
+
+
+def _suites(root: "Element") -> Iterator["Element"]:
+    return (element for element in root.iter() if element.tag in _SUITES)
+
+
+def _count(suite: "Element", name: str) -> int:
+    text = suite.get(name, "").strip()
+    return int(text[:18]) if text.isdecimal() else 0
 
 
 def _add(reading: Reading, case: _Case, reference: str) -> None:
@@ -79,7 +106,7 @@ def _as_one(cases: list[_Case]) -> _Case | None:
     if failed:
         words = f"{len(failed)} of {len(failed) + len(passed)} tests failed, first {failed[0].name}"
         return _Case("(report)", "failed", words, time)
-    if unfinished := next((case for case in cases if case.name == _UNFINISHED), None):
+    if unfinished := next((case for case in cases if case.is_unfinished), None):
         return unfinished
     return (
         _Case("(report)", "confirmed", f"{len(passed)} of {len(cases)} tests ran, and passed", time) if passed else None
@@ -130,9 +157,13 @@ def _case(element: "Element", path: str, time: int | None) -> _Case:
     if words := _failure(element) or ("it failed" if marks & _FAILED or "failure" in element.attrib else None):
         return _Case(name, "failed", words, time)
     if not element.get("name"):  # what pytest leaves of the test that was running
-        return _Case(_UNFINISHED, "attempted", "the test run was interrupted", time)
+        return _Case(_UNFINISHED, "attempted", "the test run was interrupted", time, is_unfinished=True)
     if element.find("skipped") is not None or marks & _NOT_RUN:
         return _Case(name, "attempted", "it was skipped", time)
+    if unknown := marks - _PASSED:
+        return _Case(
+            name, "attempted", f"a test ended as {min(unknown)!r:.40}, which is no pass", time, is_unfinished=True
+        )
     return _Case(name, "confirmed", "it passed", time)
 
 
@@ -142,10 +173,6 @@ def _failure(element: "Element") -> str | None:
         if child.tag in ("failure", "error"):
             return child.get("message", "").strip().partition("\n")[0][:200] or f"it has a <{child.tag}>"
     return None
-
-
-def _counts_failures(element: "Element") -> bool:
-    return element.tag in _SUITES and any(element.get(count, "").strip(" 0.") for count in ("failures", "errors"))
 
 
 FORMAT = Format(

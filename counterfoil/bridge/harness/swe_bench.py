@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from counterfoil.bridge.document import Document, as_shape
 from counterfoil.bridge.format import Format
-from counterfoil.bridge.harness.trial import Trial, note_undecided
+from counterfoil.bridge.harness.trial import Trial, note_if_empty, note_undecided
 from counterfoil.bridge.reading import Reading
 from counterfoil.schema.body import Name
 from counterfoil.schema.errors import malformed
@@ -38,6 +38,7 @@ class _Report(Struct):
 class _Summary(Struct):
     """`completed_ids` is not read: it says that the grading finished, and nothing about success."""
 
+    total_instances: int
     resolved_ids: list[Name]
     unresolved_ids: list[Name]
     submitted_ids: list[Name] = []
@@ -88,6 +89,7 @@ def _read(reading: Reading) -> None:
             model = prediction.model_name_or_path
             trial = _trial(reading, prediction.instance_id, model, run=model if has_rivals else None)
             _add_patch(trial, bool(prediction.model_patch))
+    note_if_empty(reading)
 
 
 def _trial(reading: Reading, instance: str, model: str | None = None, *, run: str | None = None) -> Trial:
@@ -124,7 +126,8 @@ def _read_summary(reading: Reading, summary: _Summary) -> None:
     unpatched = {*empty, *summary.incomplete_ids}
     if both := resolved & (unresolved | errors | unpatched):
         raise malformed(f"resolved_ids and a list of instances that are not resolved both have {_some(both)}")
-    for instance in sorted({*summary.submitted_ids, *resolved, *unresolved, *errors, *unpatched}):
+    listed = {*summary.submitted_ids, *resolved, *unresolved, *errors, *unpatched}
+    for instance in sorted(listed):
         trial = _trial(reading, instance)
         _add_patch(trial, instance not in unpatched)
         if instance in resolved or instance in unresolved:
@@ -133,6 +136,9 @@ def _read_summary(reading: Reading, summary: _Summary) -> None:
         elif instance in errors or instance in empty:  # one that is only incomplete may be in another shard
             trial.is_left_unjudged("it could not be graded" if instance in errors else _NO_PATCH)
     note_undecided(reading, len(errors), "instance", "could not be graded")
+    if (unlisted := summary.total_instances - len(listed)) > 0:
+        _trial(reading, "(unlisted instances)").makes_no_claim("The summary counts them, and does not name them.")
+        note_undecided(reading, unlisted, "instance", "of the data set could not be found in the summary")
 
 
 def _some(names: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Results of tau-bench (an array of trials) and tau2-bench (one object of simulations). They are never signed."""
 
 import math
+from collections import Counter
 from hashlib import sha256
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ from msgspec import Meta, Struct
 
 from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
-from counterfoil.bridge.harness.trial import Trial, note_undecided, require_few
+from counterfoil.bridge.harness.trial import Trial, note_if_empty, note_undecided, require_few
 from counterfoil.bridge.reading import Reading, shortened
 from counterfoil.schema.body import Name
 
@@ -73,26 +74,42 @@ def _detect(document: Document) -> bool:
     )
 
 
+class _Trials:
+    """Results name no run, and trial 0 of one file is not trial 0 of another. So the file's digest tells them apart."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._file = sha256(reading.document.data).hexdigest()[:8]
+        self._seen: Counter[tuple[int, str]] = Counter()
+
+    def new(self, number: int, task: str, agent: str | None) -> Trial:
+        """Two with one number, as in files that were joined, are still two."""
+        self._seen[number, task] += 1
+        repeat = self._seen[number, task]
+        run = f"{self._file}/{number}" + (f".{repeat}" if repeat > 1 else "")
+        return Trial(self._reading, f"tau-bench://{run}/{task}", run=run, task=task, agent=agent)
+
+
 def _read(reading: Reading) -> None:
-    # Results name no run, and trial 0 of one file is not trial 0 of another. So the file's digest tells them apart.
-    file = sha256(reading.document.data).hexdigest()[:8]
-    reading.each(lambda value: _read_value(reading, value, file))
+    trials = _Trials(reading)
+    reading.each(lambda value: _read_value(reading, value, trials))
+    note_if_empty(reading)
 
 
-def _read_value(reading: Reading, value: Value, file: str) -> None:
+def _read_value(reading: Reading, value: Value, trials: _Trials) -> None:
     parsed = as_shape(value.parse(), dict[str, Any])
     if "simulations" in parsed:
-        _read_results(reading, as_shape(parsed, _Results), file)
+        _read_results(reading, as_shape(parsed, _Results), trials)
         return
     played = as_shape(parsed, _FirstTrial)
-    trial = _trial(reading, file, played.trial, str(played.task_id), None)
+    trial = trials.new(played.trial, str(played.task_id), None)
     error = played.info.get("error")
     reading.carry(error)
     _add_ending(reading, trial, played.traj, "error" if error else "user_stop")
     _add_reward(reading, trial, played.reward, f"the run broke off: {error}" if error else None)
 
 
-def _read_results(reading: Reading, results: _Results, file: str) -> None:
+def _read_results(reading: Reading, results: _Results, trials: _Trials) -> None:
     setup = results.info
     agent = shortened(setup.agent_info.llm or setup.agent_info.implementation or "") or None
     domain = shortened(setup.environment_info.domain_name)
@@ -102,7 +119,7 @@ def _read_results(reading: Reading, results: _Results, file: str) -> None:
             simulation = as_shape(value, _Simulation)
             number, task = simulation.trial or 0, shortened(f"{domain}/{simulation.task_id}")
             recorded.add((number, task))
-            trial = _trial(reading, file, number, task, agent)
+            trial = trials.new(number, task, agent)
             _add_ending(reading, trial, simulation.messages or [], simulation.termination_reason)
             if simulation.reward_info:
                 _add_reward(reading, trial, simulation.reward_info.reward, None)
@@ -116,13 +133,8 @@ def _read_results(reading: Reading, results: _Results, file: str) -> None:
     planned = [(number, task) for task in tasks for number in range(setup.num_trials)]
     absent = [key for key in planned if key not in recorded]
     for number, task in absent:
-        _trial(reading, file, number, task, agent).makes_no_claim("The file has no record of it.")
+        trials.new(number, task, agent).makes_no_claim("The file has no record of it.")
     note_undecided(reading, len(absent), "planned simulation", "could not be found in the file")
-
-
-def _trial(reading: Reading, file: str, number: int, task: str, agent: str | None) -> Trial:
-    run = f"{file}/{number}"
-    return Trial(reading, f"tau-bench://{run}/{task}", run=run, task=task, agent=agent)
 
 
 def _add_ending(reading: Reading, trial: Trial, messages: list[_Message], ending: str) -> None:

@@ -9,6 +9,8 @@ from counterfoil.schema import limits
 from counterfoil.schema.body import TESTIMONY
 from counterfoil.schema.errors import too_large
 
+RETURNED = "The agent returned by itself."
+
 
 class Trial:
     """One try at one task. `reference` names it for a later look, and `summary_of` is as in `Reading.add`."""
@@ -82,6 +84,12 @@ def note_undecided(reading: Reading, count: int, noun: str, what: str) -> None:
     """Report how many trials can never be confirmed by this file, as in "2 samples raised an error"."""
     if count:
         reading.note(f"{count} {noun}{'s' if count > 1 else ''} {what}", code="incomplete_evidence")
+
+
+def note_if_empty(reading: Reading) -> None:
+    """Honest runners write empty shards, so one fails nothing. But the reader should see that it decided nothing."""
+    if not (reading.records or reading.summaries or reading.kept):
+        reading.note("it holds no trials, so it decides nothing", code="incomplete_evidence")
 
 
 def require_few(unrecorded: int) -> None:

@@ -26,6 +26,7 @@ _STAGES: dict[str, Stage] = {
     **dict.fromkeys(("input-required", "auth-required"), "attempted"),
 }
 _WRAPPERS = ("task", "statusUpdate", "artifactUpdate")
+_SENDS = ("SendMessage", "SendStreamingMessage", "message/send", "message/stream")
 
 
 class _Part(Struct):
@@ -99,20 +100,30 @@ class _Exchange:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._tasks: dict[str, _Told] = defaultdict(_Told)
+        self._unanswered: dict[str, int] = {}  # the position of each request for work, by its id
 
     def read(self) -> None:
         self._reading.each(self._take)
         self._reading.kept += self._tasks.values()
+        for id, position in self._unanswered.items():
+            with self._reading.at(position):
+                self._add_unknown(id, "a request was never answered")
+
+    def _add_unknown(self, id: str, words: str) -> None:
+        self._reading.note(f"{words}, so its task is unknown", code="incomplete_evidence")
+        self._reading.add("attempted", TESTIMONY, task=f"(request {id:.60})", claim=words, result="unknown")
 
     def _take(self, value: Value) -> None:
         reading, parsed = self._reading, as_shape(value.parse(), dict[str, Any])
-        reading.carry(parsed)
-        if "method" in parsed:  # a request
+        receipts, id = carried(reading, parsed), str(parsed.get("id"))
+        if "method" in parsed:
+            if parsed["method"] in _SENDS and not asked_for(receipts):  # a signed attempt speaks for itself
+                self._unanswered[id] = value.position
             return
+        # A reply that was saved without its envelope answers the oldest request.
+        self._unanswered.pop(id if "jsonrpc" in parsed else next(iter(self._unanswered), id), None)
         if parsed.get("error") is not None:
-            words, task = "a request was answered with an error", f"(request {parsed.get('id')!s:.60})"
-            reading.note(f"{words}, so its task is unknown", code="incomplete_evidence")
-            reading.add("attempted", TESTIMONY, task=task, claim=words, result="unknown")
+            self._add_unknown(id, "a request was answered with an error")
         else:
             for body in _unwrapped(parsed):
                 with reading.at(value.position):

@@ -3,6 +3,7 @@
 A transcript is the agent's side of the story, so all that it says itself is testimony.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from counterfoil.schema.body import TESTIMONY
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.effect import Effect
 from counterfoil.schema.errors import Rejected
-from counterfoil.verify.effects import terms
+from counterfoil.verify.effects import Values, terms
 from counterfoil.verify.record import Record
 
 
@@ -43,15 +44,40 @@ def asked_for(sent: Sequence[Record]) -> Place | None:
     return _one_place(attempts_in(sent))
 
 
+class _Use(NamedTuple):
+    attempt: str
+    effect: Effect
+    own: Place
+    position: int | None
+
+
 class Attempts:
     """One attempt stands for one call, however often that is resent. It cannot cover for a different call too."""
 
-    def __init__(self) -> None:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
         self._calls: dict[str, bytes] = {}
 
-    def place_of(self, sent: Sequence[Record], effect: Effect) -> Place | None:
+    def place_of(self, sent: Sequence[Record], effect: Effect, own: Place) -> Place | None:
+        """`own` is the task that the call is by itself."""
         call = effect.to_json()
-        return asked_for([record for record in sent if self._calls.setdefault(record.id, call) == call])
+        attempts = [attempt for attempt in attempts_in(sent) if self._calls.setdefault(attempt.id, call) == call]
+        if place := _one_place(attempts):
+            self._reading.kept += [_Use(attempt.id, effect, own, self._reading.position) for attempt in attempts]
+        return place
+
+
+def relate_attempts(readings: Sequence[Reading]) -> None:
+    """Files have no order. So where they give one attempt to different calls, each is a task of its own as well."""
+    uses: list[tuple[Reading, _Use]] = [(reading, use) for reading in readings for use in reading.kept]
+    calls: dict[str, Values] = defaultdict(Values)
+    for _, use in uses:
+        calls[use.attempt].add(use.effect.to_json())
+    for reading, use in uses:
+        if calls[use.attempt].contradicted_by(use.effect.to_json()):
+            with reading.at(use.position):
+                words = "Its attempt is also that of a different call."
+                reading.add("attempted", TESTIMONY, run=use.own.run, task=use.own.task, effect=use.effect, claim=words)
 
 
 def claimed_in(attached: Sequence[Record]) -> Place | None:

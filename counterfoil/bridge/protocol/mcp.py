@@ -12,7 +12,15 @@ from msgspec import Struct
 
 from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
-from counterfoil.bridge.protocol.calls import Attempts, Place, add_call, answered_by, call_effect, carried
+from counterfoil.bridge.protocol.calls import (
+    Attempts,
+    Place,
+    add_call,
+    answered_by,
+    call_effect,
+    carried,
+    relate_attempts,
+)
 from counterfoil.bridge.reading import Reading
 from counterfoil.schema.body import Name
 from counterfoil.schema.effect import Effect
@@ -94,7 +102,7 @@ class _Transcript:
         self._reading = reading
         self._server: str | None = None
         self._names: Counter[str] = Counter()
-        self._attempts = Attempts()
+        self._attempts = Attempts(reading)
         self._waiting: dict[object, deque[_Call]] = defaultdict(deque)
         # Each side numbers its own requests, so one of another kind may be waiting with a call's id.
         self._others: Counter[object] = Counter()
@@ -124,7 +132,7 @@ class _Transcript:
             params = as_shape(message.params, _Params)
             own = self._own_task(f"{params.name}#{message.id}", params.arguments)
             effect = call_effect(params.name, params.arguments)
-            asked = self._attempts.place_of(carried(self._reading, message.params), effect)
+            asked = self._attempts.place_of(carried(self._reading, message.params), effect, own)
             self._waiting[message.id].append(_Call(self._reading.position, str(message.id), own, asked, effect))
         elif message.id is not None:
             self._others[message.id] += 1
@@ -171,6 +179,7 @@ FORMAT = Format(
     name="mcp",
     detect=_detect,
     read=lambda reading: _Transcript(reading).read(),
+    relate=relate_attempts,
     title="MCP transcript or tool result",
     signer="nobody; it can carry receipts in `_meta`",
     proves="a tool was called (testimony)",

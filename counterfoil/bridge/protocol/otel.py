@@ -11,7 +11,15 @@ from msgspec import Meta, Struct, field
 
 from counterfoil.bridge.document import Value, as_shape
 from counterfoil.bridge.format import Format
-from counterfoil.bridge.protocol.calls import Attempts, Place, add_call, answered_by, call_effect, carried
+from counterfoil.bridge.protocol.calls import (
+    Attempts,
+    Place,
+    add_call,
+    answered_by,
+    call_effect,
+    carried,
+    relate_attempts,
+)
 from counterfoil.bridge.reading import Reading, instant, shortened
 from counterfoil.bridge.tokens import ATTEMPT_HEADER, ATTEMPT_KEY, RECEIPT_HEADER, RECEIPT_KEY
 from counterfoil.schema.body import TESTIMONY, Name
@@ -20,7 +28,7 @@ from counterfoil.schema.errors import Rejected
 from counterfoil.schema.times import SECOND
 
 _ERROR = (2, "STATUS_CODE_ERROR")
-_AGENT = "gen_ai.agent.name"
+_AGENT, _TOOL = "gen_ai.agent.name", "gen_ai.tool.name"
 _CARRIERS = {  # each attribute that holds receipts, and the key that it stands for
     ATTEMPT_KEY: ATTEMPT_KEY,
     RECEIPT_KEY: RECEIPT_KEY,
@@ -98,7 +106,7 @@ def _read(reading: Reading) -> None:
     # A trace may be spread over many lines, children first.
     traces: dict[str, list[_Span]] = defaultdict(list)
     reading.each(lambda value: _collect(reading, value, traces))
-    attempts = Attempts()
+    attempts = Attempts(reading)
     for spans in traces.values():
         with reading.at(spans[0].position):
             _read_trace(reading, sorted(spans, key=lambda span: span.time or 0), attempts)
@@ -118,35 +126,43 @@ def _collect(reading: Reading, value: Value, traces: dict[str, list[_Span]]) -> 
 
 def _read_trace(reading: Reading, spans: list[_Span], attempts: Attempts) -> None:
     run, agent = _last(spans, "gen_ai.conversation.id"), _last(spans, _AGENT)
-    unrefuted = []
+    calls: list[tuple[_Span, Place]] = []
     for span in spans:
         with reading.at(span.position):
-            if span.operation != "execute_tool":
+            if span.operation == "execute_tool":
+                calls.append((span, _read_call(reading, span, run, agent, attempts)))
+            else:
                 reading.carry(span.attributes.get("gen_ai.tool.call.result"))
-                continue
-            place = _read_call(reading, span, run, agent, attempts)
-            if span.error is None:
-                unrefuted.append(place)
 
-    agents = [span for span in spans if span.operation == "invoke_agent"]
-    if not agents or agents[-1].error is not None or not (words := _last_words(agents[-1], spans)):
+    if not (ending := next((span for span in reversed(spans) if span.operation == "invoke_agent"), None)):
         return
-    # The answer is about the calls that came before it. With no call at all, it is a task of its own.
-    words = shortened(words) if len(unrefuted) > 1 else words
-    has_calls = any(span.operation == "execute_tool" for span in spans)
-    for place in dict.fromkeys(unrefuted) if has_calls else [Place(run, f"answer#{agents[-1].id}")]:
-        with reading.at(agents[-1].position):
-            where: dict[str, Any] = {"run": place.run, "task": place.task, "agent": agent, "issuer": agent}
-            reading.add("claimed", TESTIMONY, claim=words, implied=True, time=agents[-1].time, **where)
+    own = Place(run, f"answer#{ending.id}")  # with no call at all, the agent's turn is a task of its own
+    said: dict[str, Any] = {"agent": agent, "issuer": agent, "time": ending.time}
+    with reading.at(ending.position):
+        if ending.error is not None and not calls:
+            words = "The agent broke off before any call."
+            reading.add("attempted", TESTIMONY, run=run, task=own.task, claim=words, result="unknown", **said)
+        elif ending.error is None and (words := _last_words(ending, spans)):
+            places = _answered_for(calls) or [own]
+            words = shortened(words) if len(places) > 1 else words
+            for place in places:
+                reading.add("claimed", TESTIMONY, run=place.run, task=place.task, claim=words, implied=True, **said)
+
+
+def _answered_for(calls: list[tuple[_Span, Place]]) -> list[Place]:
+    """An answer is about the calls that came before it, except those that failed and whose tool was tried again."""
+    last = {str(span.attributes.get(_TOOL)): span for span, _ in calls}
+    standing = (place for span, place in calls if span.error is None or last[str(span.attributes.get(_TOOL))] is span)
+    return list(dict.fromkeys(standing))
 
 
 def _read_call(reading: Reading, span: _Span, run: str | None, agent: str | None, attempts: Attempts) -> Place:
     attributes = span.attributes
-    effect = call_effect(attributes.get("gen_ai.tool.name") or "tool", attributes.get("gen_ai.tool.call.arguments"))
+    effect = call_effect(attributes.get(_TOOL) or "tool", attributes.get("gen_ai.tool.call.arguments"))
     noted = carried(reading, span.tokens)
     received = carried(reading, attributes.get("gen_ai.tool.call.result"))
     own = Place(run, f"{effect.action}#{span.id}")
-    place = attempts.place_of(noted, effect) or answered_by(noted + received, effect) or own
+    place = attempts.place_of(noted, effect, own) or answered_by(noted + received, effect) or own
     call_id, agent = attributes.get("gen_ai.tool.call.id"), attributes.get(_AGENT) or agent
     add_call(reading, place, effect, error=span.error, call_id=call_id, agent=agent, time=span.time)
     return place
@@ -175,6 +191,7 @@ FORMAT = Format(
     name="otel",
     detect=lambda document: document.has_object_with("resourceSpans"),
     read=_read,
+    relate=relate_attempts,
     title="OpenTelemetry GenAI spans (OTLP JSON)",
     signer="nobody; it can carry receipts in attributes and tool results",
     proves="a tool was called (testimony)",

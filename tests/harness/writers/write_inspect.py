@@ -3,7 +3,7 @@
 import os
 
 import offline  # noqa: F401
-from inspect_ai import Task, eval
+from inspect_ai import Task, eval, eval_set
 from inspect_ai.agent import react
 from inspect_ai.dataset import Sample
 from inspect_ai.log._recorders.chunked.convert import convert_eval_logs_to_chunked
@@ -63,3 +63,6 @@ for log_format in ("eval", "json"):
     model = get_model("mockllm/model", custom_outputs=reply)
     eval(task, model, log_dir=log_format, log_format=log_format, display="none", fail_on_error=False, message_limit=8)
 convert_eval_logs_to_chunked("eval", "chunked", chunk_size=5)
+
+tasks = [Task(name=name, dataset=orders[:1], solver=react(tools=[refund()]), scorer=ledger()) for name in "ab"]
+eval_set(tasks, "set", model=model, display="none")

@@ -44,7 +44,7 @@ def write_swe_bench():
 
 
 def write_terminal_bench():
-    from terminal_bench.harness.models import BenchmarkResults, TrialResults
+    from terminal_bench.harness.models import BenchmarkResults, RunMetadata, TrialResults
 
     outcomes = {"lands": (True, "unset"), "dropped": (False, "unset"), "unparsed": (None, "parse_error")}
     trials = [
@@ -54,6 +54,9 @@ def write_terminal_bench():
         for name, (resolved, mode) in outcomes.items()
     ]
     Path("results.json").write_text(BenchmarkResults(results=trials).model_dump_json(indent=4))
+    setup = {"output_path": ".", "agent_name": "scripted", "no_rebuild": False, "cleanup": False, "log_level": 20}
+    plan = RunMetadata(run_id="a", task_ids=[*outcomes, "unstarted"], **setup)
+    Path("run_metadata.json").write_text(plan.model_dump_json(indent=4))
     for trial in trials:
         Path(trial.task_id).mkdir()
         Path(trial.task_id, "results.json").write_text(trial.model_dump_json(indent=4))
