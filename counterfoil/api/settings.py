@@ -11,13 +11,15 @@ from typing import Any, Self
 from counterfoil.schema import limits
 from counterfoil.schema.body import CONFIRMING
 from counterfoil.schema.canonical import parse_json
-from counterfoil.schema.errors import CannotCheck, Rejected
+from counterfoil.schema.errors import CannotCheck, Rejected, too_large
 from counterfoil.schema.keytext import parse_keys
-from counterfoil.schema.text import decode_text
+from counterfoil.schema.text import decode_text, pasted_start
 from counterfoil.verify import contract, trust
 from counterfoil.verify.trust import IssuerEntry
 
 PathLike = str | os.PathLike[str]
+
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""  # of a dotted key in TOML
 
 
 class Trust(trust.Trust):
@@ -98,16 +100,23 @@ def parse_settings(data: bytes, name: str) -> Any:
         text = decode_text(data)
         if "PRIVATE KEY-----" in text[:100] or text.lstrip().startswith("-----BEGIN"):
             raise CannotCheck("it is a key file, not TOML or JSON")
-        if text.lstrip().startswith("{"):
-            return parse_json(text)
-        import tomllib
+        if cause := pasted_start(text):
+            raise CannotCheck(cause)
+        return parse_json(text) if text.lstrip().startswith("{") else _parse_toml(text)
 
-        try:
-            return tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise CannotCheck(f"it is not TOML: {error}{_culprit(text, str(error))}") from None
-        except RecursionError:
-            raise CannotCheck("it is nested too deeply to parse (too_large)") from None
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    import tomllib
+
+    # Each part of a dotted key is a level, and tomllib takes the square of their number in time and memory.
+    if re.search(rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}){{{limits.DOCUMENT_DEPTH}}}", text):
+        raise too_large(f"a dotted key is nested more than {limits.DOCUMENT_DEPTH} levels deep")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise CannotCheck(f"it is not TOML: {error}{_culprit(text, str(error))}") from None
+    except RecursionError:
+        raise too_large("it is nested too deeply to parse") from None
 
 
 def _culprit(text: str, complaint: str) -> str:
@@ -123,6 +132,6 @@ def naming(file: PathLike) -> Iterator[None]:
     try:
         yield
     except Rejected as error:
-        raise CannotCheck(f"{file}: {error.message}") from None
+        raise CannotCheck(f"{file}: {error if error.code == 'too_large' else error.message}") from None
     except (CannotCheck, ValueError) as error:
         raise CannotCheck(f"{file}: {error}") from None

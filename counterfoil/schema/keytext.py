@@ -1,6 +1,7 @@
 """The ways in which people write public keys down (rule T2)."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, cast
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.encoding import b64_decode, b64_encode, b64u_decode, base58_decode
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.keys import MULTICODEC, Kind, PublicKey
+from counterfoil.schema.text import pasted_start
 from counterfoil.schema.times import to_instant
 
 _ED25519_SPKI = bytes.fromhex("302a300506032b6570032100")
@@ -32,6 +34,7 @@ def public_pem(key: PublicKey) -> str:
 
 def parse_keys(text: str) -> list[ListedKey]:
     """Every public key in `text`, and at least one. Raises ValueError with the cause."""
+    first_line = text.count("\n", 0, len(text) - len(text.lstrip())) + 1
     text = text.strip()
     if "PRIVATE KEY" in text or text.startswith("PRIVATE+KEY"):
         raise ValueError(_PRIVATE)
@@ -42,9 +45,10 @@ def parse_keys(text: str) -> list[ListedKey]:
         if len(blocks) != text.count("-----BEGIN"):
             raise ValueError("a PEM block is cut off, or is not a PUBLIC KEY")
         keys = [ListedKey(_from_pem(block)) for block in blocks]
+    elif cause := pasted_start(text):
+        raise ValueError(cause)
     else:
-        lines = (line.strip() for line in text.splitlines())
-        keys = [ListedKey(_from_line(line)) for line in lines if line and not line.startswith("#")]
+        keys = list(_from_lines(text.splitlines(), first_line))
     if not keys:
         raise ValueError("it holds no key")
     return keys
@@ -66,6 +70,16 @@ def from_did(did: str) -> PublicKey:
             if data.startswith(prefix):
                 return _from_point(kind, data[len(prefix) :])
     raise ValueError("the did:key is cut off, or is not of a kind that can sign")
+
+
+def _from_lines(lines: list[str], first_line: int) -> Iterator[ListedKey]:
+    """An error gives the line's number and not its text, which may be a secret."""
+    for number, line in enumerate(map(str.strip, lines), first_line):
+        try:
+            if line and not line.startswith("#"):
+                yield ListedKey(_from_line(line))
+        except ValueError as error:
+            raise ValueError(f"line {number}: {error}" if len(lines) > 1 else str(error)) from None
 
 
 def _from_line(line: str) -> PublicKey:

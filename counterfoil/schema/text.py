@@ -33,7 +33,7 @@ def to_utf8(data: bytes) -> bytes:
     """Text as UTF-8 with no mark. Anything that is not recognisably text is returned as it is."""
     encoding = wide_encoding(data[:4])
     if encoding:
-        return data.decode(encoding, "replace").encode()
+        data = data.decode(encoding, "replace").encode()  # a converter may have kept the UTF-8 mark inside
     return data.removeprefix(codecs.BOM_UTF8)
 
 
@@ -45,6 +45,16 @@ def decode_text(data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+
+
+def pasted_start(text: str) -> str | None:
+    """What is wrong with a text that starts with something copied along with it, if it does."""
+    text = text.lstrip()
+    if text.startswith(("```", "~~~")):
+        return "it starts with a Markdown code fence; remove that line, and the one that closes it"
+    if text.startswith(("//", "/*")):
+        return "it starts with a comment of a kind that neither JSON nor TOML allows; remove it"
+    return None
 
 
 def tidy_note(text: str) -> str:
