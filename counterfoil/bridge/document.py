@@ -30,23 +30,32 @@ def as_shape(value: object, shape: type[T]) -> T:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
         raise malformed(explain(error)) from None
+    except UnicodeError:
+        raise malformed("a string holds an unpaired surrogate") from None
 
 
 class Value:
-    """One JSON value of a document: the whole of it, one line, or one element of its top-level array."""
+    """One JSON value of a document: the whole of it, one line, or one element of its top-level array.
 
-    def __init__(self, item: Item) -> None:
+    With `keep` it is parsed only once. A parsed value is many times its size, so a long file keeps few.
+    """
+
+    __slots__ = ("_fault", "_keep", "_kept", "position", "raw")
+
+    def __init__(self, item: Item, *, keep: bool = False) -> None:
         self.position, self.raw, self._fault = item
+        self._keep = keep
+        self._kept: Any = None
 
     def parse(self, *, strict: bool = False) -> Any:
         """Raises `Rejected` if it is damaged. Signed content must be parsed with `strict`."""
         if self._fault:
             raise self._fault
-        return parse_json(self.raw) if strict else self._lenient
-
-    @cached_property
-    def _lenient(self) -> Any:
-        return parse_json(self.raw, strict=False)
+        if strict or not self._keep:
+            return parse_json(self.raw, strict=strict)
+        if self._kept is None:
+            self._kept = parse_json(self.raw, strict=False)
+        return self._kept
 
 
 class Document:
@@ -97,7 +106,7 @@ class Document:
     def values(self) -> list[Value]:
         """Its JSON values, damaged ones too."""
         self._require_size()
-        return [Value(item) for item in self.items()]
+        return [Value(item, keep=number < _SAMPLED_ITEMS) for number, item in enumerate(self.items())]
 
     @cached_property
     def sample(self) -> list[dict[str, Any]]:
