@@ -16,7 +16,7 @@ from counterfoil.schema.encoding import digest
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.items import Item
 from counterfoil.schema.receipt import Receipt
-from counterfoil.verify.judge import Gathered, Problem
+from counterfoil.verify.gathered import Gathered, Problem
 from counterfoil.verify.question import Question
 from counterfoil.verify.record import Fault, Record
 from counterfoil.verify.report import Input, Level

@@ -16,7 +16,8 @@ from counterfoil.schema.receipt import Receipt
 from counterfoil.schema.text import decode_text, tidy_note
 from counterfoil.schema.times import to_instant
 from counterfoil.verify.contract import Contract
-from counterfoil.verify.judge import Gathered, judge
+from counterfoil.verify.gathered import Gathered
+from counterfoil.verify.judge import judge
 from counterfoil.verify.question import Question
 from counterfoil.verify.report import Report, Requirement
 from counterfoil.verify.trust import Trust

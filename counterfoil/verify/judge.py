@@ -1,54 +1,22 @@
-"""From every record that was read to one report, and its exit status (rules X1 to X3)."""
+"""From every record that was read to one report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-
-from msgspec import Struct, field
+from collections.abc import Iterable, Sequence
 
 from counterfoil.schema.encoding import b64_encode
-from counterfoil.schema.errors import Rejected
 from counterfoil.schema.times import format_timestamp
-from counterfoil.verify import anchors, rates, status, views
+from counterfoil.verify import anchors, outcome, rates, status, views
 from counterfoil.verify.anchors import Anchor
+from counterfoil.verify.findings import about_held_checkpoint, about_inputs, about_record, rate_inputs
+from counterfoil.verify.gathered import Gathered, Problem
 from counterfoil.verify.question import Question
-from counterfoil.verify.record import Authenticity, Fault, Record
-from counterfoil.verify.report import (
-    Agent,
-    Checked,
-    Finding,
-    Input,
-    Level,
-    LogCoverage,
-    Report,
-    Summary,
-    Task,
-)
+from counterfoil.verify.record import Record
+from counterfoil.verify.report import Agent, Checked, Level, LogCoverage, Report, Summary, Task
 from counterfoil.verify.selection import select_tasks
 from counterfoil.verify.verdict import State, Verdict
 
 _STATES: tuple[State, ...] = ("confirmed", "failed", "disputed", "attempted", "claimed", "missing")
-_WORST_FIRST: tuple[Authenticity, ...] = ("invalid", "unverifiable", "unsigned", "valid")
 _LEVELS: tuple[Level, ...] = ("unchecked", "rejected", "task", "note")
-
-
-class Problem(Struct, frozen=True):
-    """Something about an input as a whole, or about a place in it that yields no record."""
-
-    input: int
-    level: Level
-    fault: Fault
-    position: int | None = None
-
-
-class Gathered(Struct):
-    """Everything that was read. Each record has been checked on its own."""
-
-    inputs: list[Input] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    records: list[Record] = field(default_factory=list)
-    anchors: list[Anchor] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    notes: list[Finding] = field(default_factory=list)  # about no one input
 
 
 def settle(gathered: Gathered, question: Question) -> None:
@@ -69,11 +37,11 @@ def judge(gathered: Gathered, question: Question, *, consume: bool = False) -> R
     unaccepted = [record for record in gathered.records if record.status != "accepted"]
     ignored = _ignored(gathered.records, unaccepted)
     findings = [
-        *_input_findings(gathered, question, unaccepted, ignored),
-        *_held_checkpoint(gathered, question),
+        *about_inputs(gathered, question, unaccepted, ignored),
+        *about_held_checkpoint(gathered, question),
     ]
     distinct = _count_distinct(gathered.records)
-    _rate_inputs(gathered)
+    rate_inputs(gathered)
     listing = [views.as_view(r, gathered.inputs[r.input]) for r in gathered.records] if question.records else None
     selected = select_tasks(gathered.records, question)
     if consume:
@@ -86,7 +54,7 @@ def judge(gathered: Gathered, question: Question, *, consume: bool = False) -> R
         verdict = Verdict(records, listed, under_contract=contract is not None)
         tasks.append(_task(run_id, task_id, verdict))
         for code, message, record in verdict.disputes + verdict.self_confirmations:
-            findings.append(_about(record, gathered, code, "task", message))
+            findings.append(about_record(record, gathered, code, "task", message))
         if (latency := verdict.latency()) is not None:
             latencies.append(latency)
 
@@ -101,7 +69,7 @@ def judge(gathered: Gathered, question: Question, *, consume: bool = False) -> R
     )
     agents = _agents(tasks, has_rate=not ignored)
     findings.sort(key=lambda f: (_LEVELS.index(f.level), f.input or "", f.position or 0, f.code, f.message))
-    exit_code = _exit_code(findings, _is_met(question, tasks, summary, agents, gathered.inputs))
+    exit_code = outcome.exit_code(findings, outcome.is_met(question, tasks, summary, agents, gathered.inputs))
     return Report(
         profile="counterfoil-report/1",
         ok=exit_code == 0,
@@ -155,86 +123,6 @@ def _ignored(records: Iterable[Record], unaccepted: Iterable[Record]) -> list[Re
 
 def _count_distinct(records: Iterable[Record]) -> int:
     return len({record.id for record in records})
-
-
-def _input_findings(
-    gathered: Gathered, question: Question, unaccepted: Sequence[Record], ignored: Sequence[Record]
-) -> Iterator[Finding]:
-    yield from gathered.notes
-    for problem in gathered.problems:
-        name = gathered.inputs[problem.input].name
-        yield Finding(problem.fault.code, problem.level, problem.fault.message, name, problem.position)
-    bundles = {anchor.input for anchor in gathered.anchors if anchor.covers != "receipt"}
-    for record in unaccepted:
-        if record.fault:
-            # Rule X1: a log cannot drop an old entry, so one bad run must not spoil the bundle for every other.
-            aside = record.task_id is not None and not question.selects(record.run_id, record.task_id)
-            level: Level = "note" if aside and record.input in bundles else "rejected"
-            yield _about(record, gathered, record.fault.code, level, record.fault.message)
-    for index, count in Counter(record.input for record in ignored).items():
-        message = f"{count} unsigned record{'s were' if count > 1 else ' was'} ignored"
-        yield Finding("unsigned_evidence", "note", message, gathered.inputs[index].name)
-    if not question.trust.issuers and not question.trust.logs and any(r.signed for r in gathered.records):
-        yield Finding("no_keys", "unchecked", "the evidence is signed, but no key is trusted, so nothing was checked")
-    if not gathered.records:
-        yield Finding("no_records", "unchecked", "the inputs hold no records, so nothing was checked")
-
-
-def _held_checkpoint(gathered: Gathered, question: Question) -> Iterator[Finding]:
-    if question.checkpoint:
-        name, signed = question.checkpoint
-        try:
-            anchors.check_held(signed, gathered.anchors, question.trust)
-        except Rejected as fault:
-            yield Finding(fault.code, "rejected", fault.message, name)
-
-
-def _about(record: Record, gathered: Gathered, code: str, level: Level, message: str) -> Finding:
-    name = gathered.inputs[record.input].name
-    return Finding(code, level, message, name, record.position, record.run_id, record.task_id)
-
-
-def _rate_inputs(gathered: Gathered) -> None:
-    """Rule X2: an input is as authentic as the worst thing in it."""
-    seen = {(record.input, record.signed) for record in gathered.records if record.fault is None}
-    found: dict[int, set[Authenticity]] = defaultdict(set)
-    for index, signed in seen:
-        found[index].add("valid" if signed else "unsigned")
-    for record in gathered.records:
-        if record.fault:
-            found[record.input].add(record.fault.authenticity)
-    for problem in gathered.problems:
-        if problem.level in ("unchecked", "rejected"):
-            found[problem.input].add(problem.fault.authenticity if problem.level == "rejected" else "unverifiable")
-    for index, source in enumerate(gathered.inputs):
-        source.authenticity = min(found[index] or ["unsigned"], key=_WORST_FIRST.index)
-
-
-def _is_met(
-    question: Question,
-    tasks: Sequence[Task],
-    summary: Summary,
-    agents: Sequence[Agent],
-    inputs: Sequence[Input],
-) -> bool:
-    """Rule X3. Nothing to judge is never a pass."""
-    if question.max_false_completion is not None:
-        most, overall = question.max_false_completion, summary.false_completion_rate
-        return overall is not None and overall <= most and all((a.false_completion_rate or 0) <= most for a in agents)
-    if question.require == "authentic":
-        is_absent = not tasks or any(task.state == "missing" for task in tasks)
-        if is_absent and (question.run_id or question.task_ids):
-            return False
-        return all(source.authenticity == "valid" for source in inputs)
-    if question.require == "claims":
-        expected = question.expected
-        tasks = [task for task in tasks if task.claimed or task.task_id in expected or task.state == "disputed"]
-    return bool(tasks) and all(task.state == "confirmed" for task in tasks)
-
-
-def _exit_code(findings: Sequence[Finding], is_met: bool) -> int:
-    levels = {finding.level for finding in findings}
-    return 2 if "unchecked" in levels else 3 if "rejected" in levels else 0 if is_met else 1
 
 
 def _checked(question: Question) -> Checked:

@@ -1,0 +1,66 @@
+"""What is wrong with the inputs, and how authentic each is (rules X1 and X2)."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from counterfoil.schema.errors import Rejected
+from counterfoil.verify import anchors
+from counterfoil.verify.gathered import Gathered
+from counterfoil.verify.question import Question
+from counterfoil.verify.record import Authenticity, Record
+from counterfoil.verify.report import Finding, Level
+
+_WORST_FIRST: tuple[Authenticity, ...] = ("invalid", "unverifiable", "unsigned", "valid")
+
+
+def about_inputs(
+    gathered: Gathered, question: Question, unaccepted: Sequence[Record], ignored: Sequence[Record]
+) -> Iterator[Finding]:
+    yield from gathered.notes
+    for problem in gathered.problems:
+        name = gathered.inputs[problem.input].name
+        yield Finding(problem.fault.code, problem.level, problem.fault.message, name, problem.position)
+    bundles = {anchor.input for anchor in gathered.anchors if anchor.covers != "receipt"}
+    for record in unaccepted:
+        if record.fault:
+            # Rule X1: a log cannot drop an old entry, so one bad run must not spoil the bundle for every other.
+            aside = record.task_id is not None and not question.selects(record.run_id, record.task_id)
+            level: Level = "note" if aside and record.input in bundles else "rejected"
+            yield about_record(record, gathered, record.fault.code, level, record.fault.message)
+    for index, count in Counter(record.input for record in ignored).items():
+        message = f"{count} unsigned record{'s were' if count > 1 else ' was'} ignored"
+        yield Finding("unsigned_evidence", "note", message, gathered.inputs[index].name)
+    if not question.trust.issuers and not question.trust.logs and any(r.signed for r in gathered.records):
+        yield Finding("no_keys", "unchecked", "the evidence is signed, but no key is trusted, so nothing was checked")
+    if not gathered.records:
+        yield Finding("no_records", "unchecked", "the inputs hold no records, so nothing was checked")
+
+
+def about_held_checkpoint(gathered: Gathered, question: Question) -> Iterator[Finding]:
+    if question.checkpoint:
+        name, signed = question.checkpoint
+        try:
+            anchors.check_held(signed, gathered.anchors, question.trust)
+        except Rejected as fault:
+            yield Finding(fault.code, "rejected", fault.message, name)
+
+
+def about_record(record: Record, gathered: Gathered, code: str, level: Level, message: str) -> Finding:
+    name = gathered.inputs[record.input].name
+    return Finding(code, level, message, name, record.position, record.run_id, record.task_id)
+
+
+def rate_inputs(gathered: Gathered) -> None:
+    """Rule X2: an input is as authentic as the worst thing in it."""
+    seen = {(record.input, record.signed) for record in gathered.records if record.fault is None}
+    found: dict[int, set[Authenticity]] = defaultdict(set)
+    for index, signed in seen:
+        found[index].add("valid" if signed else "unsigned")
+    for record in gathered.records:
+        if record.fault:
+            found[record.input].add(record.fault.authenticity)
+    for problem in gathered.problems:
+        if problem.level in ("unchecked", "rejected"):
+            found[problem.input].add(problem.fault.authenticity if problem.level == "rejected" else "unverifiable")
+    for index, source in enumerate(gathered.inputs):
+        source.authenticity = min(found[index] or ["unsigned"], key=_WORST_FIRST.index)
