@@ -56,6 +56,7 @@ def read_detached(text: object) -> Parts:
 def _key_id(header: bytes) -> str:
     try:
         members = parse_json(b64u_decode(header))
+        canonical(members)  # refuses an unpaired surrogate
     except (ValueError, Rejected):
         raise malformed("the signature's header is not JSON in strict base64url") from None
     if not header.startswith(b"e"):  # a token is known by this first letter, which spells a brace

@@ -78,6 +78,7 @@ def _signatures() -> Iterator[Case]:
             "alg-is-a-list": headed(alg=["EdDSA"]),
             "other-typ": headed(typ="JWT"),
             "typ-in-capitals": headed(typ="Counterfoil+JWS"),
+            "kid-has-half-a-surrogate": GOOD.signed_by("shop", swap(spaced, thumbprint("shop").encode(), b"\\ud800")),
             "empty-kid": headed(kid=""),
             "kid-is-a-number": headed(kid=1),
             "carries-a-key": headed(jwk=keys.jwk("shop")),
