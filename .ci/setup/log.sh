@@ -11,11 +11,7 @@ GO111MODULE=off GOPATH=/usr/share/gocode GOCACHE="$WORK/go-cache" CGO_ENABLED=0 
 # The witness needs Python 3.12, which is newer than Debian 12's.
 export COUNTERFOIL_WITNESS="$WORK/witness/bin/aics-witness"
 if [ ! -x "$COUNTERFOIL_WITNESS" ]; then
-    if "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then
-        "$PYTHON" -m venv "$WORK/witness"
-    else
-        micromamba create -q -y -p "$WORK/witness" -c conda-forge python=3.12 pip >/dev/null
-    fi
+    "$(find_python 3.12)" -m venv "$WORK/witness"
     "$WORK/witness/bin/python" -m pip install -q aics-tlog==0.2.1 aics-witness==0.1.0
 fi
 

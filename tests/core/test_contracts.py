@@ -160,3 +160,13 @@ def test_a_toml_date_is_not_json(tmp_path):
     path.write_text('[[task]]\nid = "a"\n[[task.obligation]]\nid = "o"\nparams = { day = 2026-01-01 }\n')
     with pytest.raises(CannotCheck, match=r"contract\.toml: task 1 .*params\.day has the type date"):
         Contract.load(path)
+
+
+def test_c8_each_wrong_try_is_weighed_on_its_own():
+    def refused(number, order):
+        return say("shop", "fail", target=f"shop://tries/{number}", effect=Effect("refund", {"order": order}))
+
+    wrong = [refused(1, "B-1"), refused(2, "B-2")]
+    assert states(verify([*wrong, DONE], contract=contract(ASK))) == {"refund": "confirmed"}
+    late = say("reader", "fail", 9, target="shop://tries/3", effect=Effect("refund", {"order": "A-1"}))
+    assert states(verify([*wrong, late, DONE], contract=contract(ASK))) == {"refund": "disputed"}

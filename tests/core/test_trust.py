@@ -256,3 +256,8 @@ def test_another_runs_receipt_does_not_count_for_being_linked_in():
     first = agent.claim(run_id="B", task_id="refund", agent_id="bot", at=at(0))
     linked = {**json.loads(say("shop", "confirm", run_id="A").body), "chain": {"id": "B", "seq": 1, "prev": first.id}}
     assert states(verify([first, issuer("shop").sign(linked)], run_id="B")) == {"refund": "claimed"}
+
+
+def test_trust_that_is_not_from_a_file_reads_no_key_file():
+    with pytest.raises(CannotCheck, match="only in a trust file"):
+        Trust.from_dict({"issuer": [{"name": "shop", "key_file": "shop.pub"}]})

@@ -129,3 +129,8 @@ def test_the_corpus(corpus):
             assert prove(*place, subtrees_of(entries)) == proof
             rebuilt += 1
     assert rebuilt >= 8
+
+
+def test_an_entry_is_not_taken_for_its_leaf_hash():
+    with pytest.raises(ValueError, match="a leaf hash has 32 bytes"):
+        merkle.root_from_inclusion(0, 1, ENTRIES[0], [])
