@@ -1,5 +1,6 @@
 """Checking and signing receipts beside bare libsodium: python -m benchmarks.receipts"""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -8,12 +9,13 @@ from pathlib import Path
 
 from nacl.bindings import crypto_sign, crypto_sign_keypair
 
+import counterfoil
 from benchmarks.support import SHOP, TRUST, floor, ratio, row, workload, write_trust
 from counterfoil import Effect, Receipt, Verifier
 from counterfoil.schema.items import Item
 from counterfoil.verify.checker import Checker
 
-SMALL, LARGE = 600, 30_000
+RUN, SMALL, LARGE = 30, 600, 30_000
 
 
 def per_receipt(name: str, baseline, work, count: int, rounds: int) -> None:
@@ -45,11 +47,18 @@ def on_the_command_line(receipts: list[Receipt], folder: Path) -> None:
     def run(*command: object) -> None:
         subprocess.run([sys.executable, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
 
+    compileall.compile_dir(Path(counterfoil.__file__).parent, quiet=1)  # as pip does, except in an editable install
     verify = partial(run, "-m", "counterfoil", "verify", "--trust", write_trust(folder))
     (folder / "many.jsonl").write_bytes(b"".join(receipt.to_json() + b"\n" for receipt in receipts))
     for jobs in (1, 2):
         work = partial(verify, folder / "many.jsonl", "--jobs", jobs)
-        per_receipt(f"verify on {LARGE:,} receipts, --jobs {jobs}", floor(receipts), work, LARGE, 3)
+        per_receipt(f"verify on {LARGE:,} receipts, --jobs {jobs}", floor(receipts), work, LARGE, 7)
+    (folder / "runs").mkdir()
+    for start in range(0, LARGE, RUN):
+        lines = (receipt.to_json() + b"\n" for receipt in receipts[start : start + RUN])
+        (folder / "runs" / f"{start}.jsonl").write_bytes(b"".join(lines))
+    work = partial(verify, folder / "runs", "--jobs", 2)
+    per_receipt(f"The same, as {LARGE // RUN:,} files", floor(receipts), work, LARGE, 7)
     (folder / "one.json").write_bytes(receipts[1].to_json())
     share, bare, ours = ratio(partial(run, "-c", "import nacl.signing"), partial(verify, folder / "one.json"), 21)
     row(
