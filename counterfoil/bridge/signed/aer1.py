@@ -8,7 +8,7 @@ import re
 from hashlib import sha256
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from counterfoil.bridge.document import Value, as_shape
 from counterfoil.bridge.format import Format
@@ -51,6 +51,11 @@ class _Call(Struct):
     canonical_byte_length: int | None = None
     metadata_hash: Digest | None = None
     input_hash: Digest | None = None
+
+
+class _Bytes(Struct):
+    canonical_bytes: str
+    canonical_bytes_base64: str | UnsetType = UNSET
 
 
 class _Entry(Struct):
@@ -112,12 +117,13 @@ def _read_receipt(reading: Reading, value: Value) -> None:
 
 def _committed_bytes(members: dict[str, Any]) -> bytes:
     """A handover bundle has the text itself in `canonical_bytes`, and the base64 beside it."""
-    text = as_shape(members["canonical_bytes"], str)
+    written = as_shape(members, _Bytes)
+    text, beside = written.canonical_bytes, written.canonical_bytes_base64
     try:
-        data = b64_decode(as_shape(members.get("canonical_bytes_base64", text), str))
+        data = b64_decode(text if beside is UNSET else beside)
     except ValueError:
         raise malformed("canonical_bytes is not standard padded base64") from None
-    if "canonical_bytes_base64" in members and text.encode() != data:
+    if beside is not UNSET and text.encode() != data:
         raise malformed("canonical_bytes and canonical_bytes_base64 differ")
     return data
 

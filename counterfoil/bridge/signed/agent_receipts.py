@@ -25,6 +25,7 @@ from counterfoil.bridge.signed.signatures import refused, signer
 from counterfoil.schema.body import Digest, Name
 from counterfoil.schema.canonical import canonical
 from counterfoil.schema.encoding import b64u_decode, digest
+from counterfoil.schema.errors import malformed
 from counterfoil.schema.keys import PublicKey
 from counterfoil.schema.keytext import from_did
 from counterfoil.verify.record import Fault, Record
@@ -118,7 +119,7 @@ def _read(reading: Reading) -> None:
         signed = without_nulls(without(members, "proof"))
         body = as_shape(signed, _Body)
         if not _is_typed(body.type):
-            raise ValueError("its type is not AgentReceipt")
+            raise malformed("its type is not AgentReceipt")
         signed["credentialSubject"]["chain"].setdefault("previous_receipt_hash", None)
         reading.kept.append(_Receipt(reading, value.position, body, canonical(signed), members.get("proof")))
 

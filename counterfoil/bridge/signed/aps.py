@@ -14,7 +14,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from counterfoil.bridge.bounds import require_at_most
 from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
-from counterfoil.bridge.reading import Reading, Signed
+from counterfoil.bridge.reading import Reading, Signed, instant
 from counterfoil.bridge.signed import aps_older
 from counterfoil.bridge.signed.dialects import hex_digest
 from counterfoil.bridge.signed.members import parse_object, without
@@ -24,13 +24,12 @@ from counterfoil.schema import limits
 from counterfoil.schema.body import Digest, Name
 from counterfoil.schema.canonical import canonical
 from counterfoil.schema.errors import Rejected, malformed
-from counterfoil.schema.times import parse_timestamp
 from counterfoil.verify.record import Fault, Record
 
 _PROFILE = "aps-receipt-v1"
 _INTENT, _DECISION, _RESULT = "aps:action-intent:v1", "aps:policy-decision:v1", "aps:action-result:v1"
 
-_Time = Annotated[str, Meta(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:]{8}\.[0-9]{3}Z\Z")]
+_Time = Annotated[str, Meta(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{3}Z\Z")]
 
 
 class _Closed(Struct, forbid_unknown_fields=True):
@@ -113,6 +112,8 @@ def _read_receipt(reading: Reading, value: Value) -> None:
     require_at_most(limits.SIGNATURES, receipt.signatures, "signatures")
     _require_sorted("evidence_refs", [(item.artifact_type, item.sha256) for item in receipt.evidence_refs])
     _require_sorted("signatures", [(item.signer, item.key_id) for item in receipt.signatures])
+    if (time := instant(receipt.issued_at)) is None:
+        raise malformed("issued_at is not a real time")
     outcome, signed = _outcome(receipt), _signer(reading, receipt, members)
     record = testify(
         reading,
@@ -121,7 +122,7 @@ def _read_receipt(reading: Reading, value: Value) -> None:
         about=receipt.receipt_type.split(":")[1],
         agent=receipt.subject_agent,
         target=f"aps://{receipt.receipt_id}",
-        time=parse_timestamp(receipt.issued_at),
+        time=time,
         reason=receipt.result.get("error_code"),
         refs={"action_ref": receipt.action_ref, "effect_ref": receipt.result.get("effect_ref")},
         signed=signed,

@@ -24,7 +24,7 @@ from counterfoil.schema.errors import malformed
 from counterfoil.schema.text import read_lines
 from counterfoil.verify.record import Fault, Record
 
-_Count = Annotated[int, Meta(ge=0)]
+_Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 _SIGNED = ("step_id", "action_id", "params", "success", "ts_ms")
 _SIGNED_IF_PRESENT = ("seq", "actor", "prev_hash")

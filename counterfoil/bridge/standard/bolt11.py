@@ -92,9 +92,13 @@ def _payee(message: bytes, signature: bytes, named: bytes | None) -> PublicKey:
     point = named or (
         recover_key(sha256(message).digest(), signature[:64], signature[64]) if signature[64] < 4 else None
     )
-    if point is None or not PublicKey("secp256k1", point).verifies(message, signature[:64]):
+    try:
+        payee = PublicKey("secp256k1", point) if point else None
+    except ValueError as error:
+        raise malformed(f"the invoice's payee is unusable: {error}") from None
+    if payee is None or not payee.verifies(message, signature[:64]):
         raise Rejected("bad_signature", "the invoice's signature is not its payee's")
-    return PublicKey("secp256k1", point)
+    return payee
 
 
 def _to_number(groups: Sequence[int]) -> int:

@@ -52,6 +52,10 @@ class _FeedbackFile(_Feedback, kw_only=True):
     created_at: str
 
 
+class _Evidence(Struct):
+    state: str
+
+
 def is_hash(text: str) -> bool:
     return re.fullmatch("0x[0-9a-f]{64}", text) is not None
 
@@ -99,13 +103,14 @@ def _read_response(reading: Reading, call: _Response, file: bytes | None) -> Non
     claim = f"the response is {call.response}" + (f", tagged {call.tag!r}" if call.tag else "")
     if ours := _our_evidence(file):
         # The response only sums up the receipts. Counting it too would add a verdict that nobody signed.
-        if not fault and RESPONSES.get(ours["state"]) != call.response:
-            fault = Fault("bundle_mismatch", f"{claim}, but its evidence says that the task is {ours['state']}")
+        state = as_shape(ours, _Evidence).state
+        if not fault and RESPONSES.get(state) != call.response:
+            fault = Fault("bundle_mismatch", f"{claim}, but its evidence says that the task is {state:.40}")
         wrapper = reading.add(
             "claimed", TESTIMONY, task=None, claim=claim, target=digest(file or b""), refs=refs, fault=fault
         )
-        records = read_receipts(reading, ours["receipts"], fault)
-        if untrue := summary_fault(ours, records, is_confirmed=ours["state"] == "confirmed"):
+        records = read_receipts(reading, ours.get("receipts"), fault)
+        if untrue := summary_fault(ours, records, is_confirmed=state == "confirmed"):
             wrapper.reject(untrue)
         return
     request = "0x" + hex_bytes(call.request_hash, 32, "requestHash").hex()

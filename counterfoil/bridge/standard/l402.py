@@ -145,16 +145,15 @@ def _hash_in_token(token: str) -> bytes | None:
         return None
     if not data.startswith(b"\2"):
         return None
-    fields = _macaroon_fields(io.BytesIO(data[1:]))
-    identifier = next((value for kind, value in fields if kind == _IDENTIFIER), b"")
+    identifier = _macaroon_identifier(io.BytesIO(data[1:]))
     if re.fullmatch(rb"[0-9a-f]{132}", identifier):  # some libraries store it as hex
         identifier = bytes.fromhex(identifier.decode())
     return identifier[2:34] if len(identifier) == 66 and identifier.startswith(b"\0\0") else None
 
 
-def _macaroon_fields(stream: io.BytesIO) -> list[tuple[int, bytes]]:
+def _macaroon_identifier(stream: io.BytesIO) -> bytes:
     """Binary format 2: a type, a length and data for each field, a lone zero after each section, and the MAC last."""
-    fields = []
+    identifier, last, value = None, 0, b""
     while kind := stream.read(1):
         if kind != b"\0":
             size = 0
@@ -163,10 +162,12 @@ def _macaroon_fields(stream: io.BytesIO) -> list[tuple[int, bytes]]:
                 size |= (digit & 0x7F) << shift
                 if digit < 0x80:
                     break
-            fields.append((kind[0], stream.read(size)))
-    if not fields or fields[-1][0] != _MAC or len(fields[-1][1]) != 32:
+            last, value = kind[0], stream.read(size)
+            if last == _IDENTIFIER and identifier is None:
+                identifier = value
+    if last != _MAC or len(value) != 32:
         raise malformed("the token is a damaged macaroon")
-    return fields
+    return identifier or b""
 
 
 FORMAT = Format(

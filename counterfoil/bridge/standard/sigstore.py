@@ -5,15 +5,15 @@ certificate only names a key, which the reader must trust like any other.
 """
 
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from counterfoil.bridge.bounds import require_at_most
 from counterfoil.bridge.document import as_shape
 from counterfoil.bridge.reading import Reading, Signed
-from counterfoil.bridge.standard.spelling import any_base64
+from counterfoil.bridge.standard.spelling import any_base64, hex_bytes
 from counterfoil.schema import limits
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.errors import Rejected, malformed
@@ -37,9 +37,22 @@ class Content(NamedTuple):
     signature: bytes
 
 
+class _Checkpoint(Struct):
+    envelope: str
+
+
+class _Certificate(Struct, rename="camel"):
+    raw_bytes: str
+
+
+class _Chain(Struct):
+    certificates: Annotated[list[_Certificate], Meta(min_length=1)]
+
+
 class _Proof(Struct, rename="camel"):
-    checkpoint: dict[str, str]
-    log_index: int | str = 0  # protobuf's JSON writes large numbers as strings, and leaves out zero
+    checkpoint: _Checkpoint
+    # Protobuf's JSON writes large numbers as strings, and leaves out zero.
+    log_index: int | Annotated[str, Meta(pattern=r"^[0-9]{1,20}\Z")] = 0
     hashes: list[str] = field(default_factory=list)
 
 
@@ -49,9 +62,13 @@ class _Entry(Struct, rename="camel"):
 
 
 class _Material(Struct, rename="camel"):
-    certificate: dict[str, str] | None = None
-    x509_certificate_chain: dict[str, list[dict[str, str]]] | None = None
+    certificate: _Certificate | None = None
+    x509_certificate_chain: _Chain | None = None
     tlog_entries: list[_Entry] = field(default_factory=list)
+
+
+class _Bundle(Struct, rename="camel"):
+    verification_material: _Material
 
 
 def is_bundle(value: dict[str, Any]) -> bool:
@@ -71,12 +88,12 @@ def check_bundle(reading: Reading, bundle: dict[str, Any], content: Content) -> 
 
     As with our own bundles, a fault of the log is reported, and the statement is then judged as a loose one.
     """
-    material = as_shape(bundle["verificationMaterial"], _Material)
+    material = as_shape(bundle, _Bundle).verification_material
     require_at_most(limits.REGISTRATIONS, material.tlog_entries, "log entries")
     certificate = material.certificate
     if certificate is None and material.x509_certificate_chain:
-        certificate = material.x509_certificate_chain["certificates"][0]
-    key = _certified_key(any_base64(certificate["rawBytes"], "the certificate")) if certificate else None
+        certificate = material.x509_certificate_chain.certificates[0]
+    key = _certified_key(any_base64(certificate.raw_bytes, "the certificate")) if certificate else None
     if key and not key.verifies(content.message, content.signature):
         return [Signed(fault=Fault("bad_signature", "the signature is not that of the bundle's certificate"))]
     if not material.tlog_entries:
@@ -109,10 +126,10 @@ def _certified_key(certificate: bytes) -> PublicKey:
         raise Rejected("unsupported_algorithm", f"the certificate's key cannot be used: {error}") from None
 
 
-def _require_about(entry: Any, content: Content) -> None:
+def _require_about(entry: object, content: Content) -> None:
     """Without this, the proof could be of anything in the log."""
-    hashed, signature, verifier = _logged(entry["kind"], entry["apiVersion"], entry["spec"])
-    if hashed != sha256(content.message if entry["kind"] == "hashedrekord" else content.payload).digest():
+    hashed, signature, verifier = _logged(entry)
+    if hashed != sha256(content.message if _text(entry, "kind") == "hashedrekord" else content.payload).digest():
         raise Rejected("bundle_mismatch", "the log entry is about another payload")
     if signature != content.signature:
         raise Rejected("bundle_mismatch", "the log entry holds another signature")
@@ -128,28 +145,48 @@ def _logged_key(verifier: bytes) -> PublicKey:
         return _certified_key(verifier)
 
 
-def _logged(kind: str, version: str, spec: Any) -> tuple[bytes, bytes, bytes]:
+def _logged(entry: object) -> tuple[bytes, bytes, bytes]:
     """The digest, the signature, and the certificate or key that a Rekor entry holds."""
 
-    def decoded(text: str) -> bytes:
-        return any_base64(text, "part of the log entry")
+    def decoded(path: str) -> bytes:
+        return any_base64(_text(entry, f"spec.{path}"), f"the log entry's spec.{path}")
 
-    def of_v2(hashed: Any, signed: Any) -> tuple[bytes, bytes, bytes]:
-        verifier = signed["verifier"].get("x509Certificate") or signed["verifier"]["publicKey"]
-        return decoded(hashed["digest"]), decoded(signed["content"]), decoded(verifier["rawBytes"])
+    def hashed(path: str) -> bytes:
+        return hex_bytes(_text(entry, f"spec.{path}"), 32, f"the log entry's spec.{path}")
 
-    if (kind, version) == ("hashedrekord", "0.0.2"):
-        return of_v2(spec["hashedRekordV002"]["data"], spec["hashedRekordV002"]["signature"])
-    if (kind, version) == ("dsse", "0.0.2"):
-        return of_v2(spec["dsseV002"]["payloadHash"], spec["dsseV002"]["signatures"][0])
-    if (kind, version) == ("dsse", "0.0.1"):
-        signed = spec["signatures"][0]
-        return bytes.fromhex(spec["payloadHash"]["value"]), decoded(signed["signature"]), decoded(signed["verifier"])
-    if (kind, version) == ("intoto", "0.0.2"):
-        signed = spec["content"]["envelope"]["signatures"][0]
-        signature = decoded(decoded(signed["sig"]).decode())  # this kind encodes it twice
-        return bytes.fromhex(spec["content"]["payloadHash"]["value"]), signature, decoded(signed["publicKey"])
-    raise Rejected("unsupported_profile", f"the log entry's kind, {kind!r:.40} {version!r:.20}, is not known")
+    def of_v2(digest: str, signed: str) -> tuple[bytes, bytes, bytes]:
+        form = "x509Certificate" if _member(entry, f"spec.{signed}.verifier.x509Certificate") else "publicKey"
+        return decoded(digest), decoded(f"{signed}.content"), decoded(f"{signed}.verifier.{form}.rawBytes")
+
+    match _text(entry, "kind"), _text(entry, "apiVersion"):
+        case "hashedrekord", "0.0.2":
+            return of_v2("hashedRekordV002.data.digest", "hashedRekordV002.signature")
+        case "dsse", "0.0.2":
+            return of_v2("dsseV002.payloadHash.digest", "dsseV002.signatures.0")
+        case "dsse", "0.0.1":
+            return hashed("payloadHash.value"), decoded("signatures.0.signature"), decoded("signatures.0.verifier")
+        case "intoto", "0.0.2":
+            signed = "content.envelope.signatures.0"
+            signature = any_base64(decoded(f"{signed}.sig").decode("latin-1"), "the logged signature")  # encoded twice
+            return hashed("content.payloadHash.value"), signature, decoded(f"{signed}.publicKey")
+        case kind, version:
+            raise Rejected("unsupported_profile", f"the log entry's kind, {kind!r:.40} {version!r:.20}, is not known")
+
+
+def _member(value: object, path: str) -> object:
+    """What a dotted path leads to, or None. The step 0 is the first element of an array."""
+    for step in path.split("."):
+        if step == "0":
+            value = value[0] if isinstance(value, list) and value else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _text(entry: object, path: str) -> str:
+    if not isinstance(text := _member(entry, path), str):
+        raise malformed(f"the log entry has no text at {path}")
+    return text
 
 
 def _check_inclusion(reading: Reading, proof: _Proof | None, body: bytes) -> None:
@@ -157,7 +194,7 @@ def _check_inclusion(reading: Reading, proof: _Proof | None, body: bytes) -> Non
         reading.note("the bundle has no inclusion proof, so nothing shows that the log holds it")
         return
     require_at_most(limits.PROOF_HASHES, proof.hashes, "hashes in its proof")
-    signed = proof.checkpoint["envelope"]
+    signed = proof.checkpoint.envelope
     checkpoint = open_checkpoint(signed, _logs(reading.choices.trust, signed.partition("\n")[0])).checkpoint
     path = [any_base64(node, "a hash of the proof") for node in proof.hashes]
     try:
@@ -172,4 +209,7 @@ def _logs(trust: Trust, origin: str) -> list[LogEntry]:
     if listed := [replace(log, origin=origin) for log in trust.logs if log.origin in (origin, host)]:
         return listed
     keys = [entry.key for entry in trust.issuers if entry.label == host and not entry.revoked]
-    return [LogEntry(origin, NoteKey.of(host, key)) for key in keys]
+    try:
+        return [LogEntry(origin, NoteKey.of(host, key)) for key in keys]
+    except ValueError as error:
+        raise Rejected("unknown_log", f"the key that is labelled {host!r:.80} cannot be a log's: {error}") from None

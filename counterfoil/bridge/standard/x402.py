@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, to_builtins
+from msgspec import Meta, Struct, field, to_builtins
 
 from counterfoil.bridge.document import Document, as_shape
 from counterfoil.bridge.format import Format
@@ -82,6 +82,23 @@ class _Settlement(Struct, rename="camel"):
     error_reason: str | None = None
 
 
+class _Info(Struct):
+    offers: list[Any] = field(default_factory=list)
+    receipt: Any = None
+
+
+class _Extension(Struct):
+    info: _Info = field(default_factory=_Info)
+
+
+class _Extensions(Struct, rename="kebab"):
+    offer_receipt: _Extension = field(default_factory=_Extension)
+
+
+class _Message(Struct):
+    extensions: _Extensions | None = None
+
+
 def _detect(document: Document) -> bool:
     if token := _JWS.match(document.head):
         payload = any_base64(token[2].decode(), "the payload")
@@ -110,7 +127,7 @@ def _read(reading: Reading) -> None:
     if document.looks_like_json:
         reading.each(lambda value: _read_object(reading, value.parse(strict=True)))
     elif _JWS.match(document.head):
-        reading.each(lambda value: _read_signed(reading, {"format": "jws", "signature": value.raw.decode()}, None))
+        reading.each(lambda value: _read_token(reading, value.raw))
     else:
         for number, name, text in read_headers(reading):
             if name in _HEADERS:
@@ -118,21 +135,24 @@ def _read(reading: Reading) -> None:
                     _read_object(reading, parse_json(any_base64(text, f"the header {name}")))
 
 
+def _read_token(reading: Reading, token: bytes) -> None:
+    _read_signed(reading, {"format": "jws", "signature": token.decode("ascii", "replace")}, None)
+
+
 def _read_object(reading: Reading, value: Any) -> None:
     members = as_shape(value, dict[str, Any])
     reading.carry(members)
-    extension = (members.get("extensions") or {}).get("offer-receipt", {}).get("info", {})
+    extension = (as_shape(members, _Message).extensions or _Extensions()).offer_receipt.info
     if _is_terms(members):
-        offers = as_shape(extension.get("offers", []), list[Any])
-        for offer in offers:
+        for offer in extension.offers:
             _read_signed(reading, offer, _Offer)
-        if not offers:
+        if not extension.offers:
             reading.add("claimed", TESTIMONY, task=None, claim="terms of payment")
     elif "success" not in members and (loose := _loose(members)):
         for signed in loose:
             _read_signed(reading, signed, None)
     else:
-        _read_settlement(reading, as_shape(members, _Settlement), extension.get("receipt"))
+        _read_settlement(reading, as_shape(members, _Settlement), extension.receipt)
 
 
 def _read_settlement(reading: Reading, settlement: _Settlement, signed: Any) -> None:
