@@ -8,6 +8,7 @@ from time import perf_counter
 from starlette.types import Receive, Scope, Send
 
 from counterfoil.service.access import Access
+from counterfoil.service.deadlines import Deadlines
 from counterfoil.service.job import Job, answer
 from counterfoil.service.lanes import Lane
 from counterfoil.service.limits import INSTANT_BYTES, SMALL_BYTES, SMALL_PENDING, Limits
@@ -33,6 +34,8 @@ class Endpoint:
         self._trust, self._access, self._limits, self._metrics = trust, access, limits, metrics
         self._small = Lane("small", SMALL_PENDING, limits)
         self._large = Lane("large", limits.max_pending, limits)
+        self._free_bytes = min(SMALL_BYTES, limits.max_bytes)  # a body this small needs no place to be read
+        self._deadlines: Deadlines | None = None
 
     async def serve(self, scope: Scope, receive: Receive, send: Send, as_page: bool) -> None:
         started, places = perf_counter(), list[Lane]()
@@ -66,10 +69,11 @@ class Endpoint:
         headers: dict[bytes, bytes] = dict(scope["headers"])
         self._access.require(headers.get(b"authorization"))
         query = read_query(scope["query_string"])
-        if headers.get(b"content-encoding", b"identity").lower() != b"identity":
+        if b"content-encoding" in headers and headers[b"content-encoding"].lower() != b"identity":
             raise Refused("unsupported_encoding", "send the body as it is, with no Content-Encoding")
         length = headers.get(b"content-length", b"")
-        self._make_room(int(length) if length.isdigit() else 0, places)
+        if length.isdigit() and int(length) > self._free_bytes:
+            self._make_room(int(length), places)
         body = await self._receive(receive, places)
 
         content_type = headers.get(b"content-type", b"")
@@ -78,30 +82,39 @@ class Endpoint:
         job = Job(self._trust(), query, body, form_type, self._limits.max_parts, as_page)
         if not places:
             if not (as_page or form_type) and _is_instant(body):
-                return await _answer_here(job)
+                # Under load, giving way before and after puts the checks of all waiting requests back to back.
+                # Their code then stays in the processor's cache, in place of taking turns with the network's.
+                await asyncio.sleep(0)
+                reply = answer(job)
+                await asyncio.sleep(0)
+                return reply
             self._enter(self._large if any(mark in body for mark in _PACKED) else self._small, places)
         return await places[0].run(job)
 
     async def _receive(self, receive: Receive, places: list[Lane]) -> bytes:
-        chunks, size, loop = [], 0, asyncio.get_running_loop()
-        deadline = asyncio.timeout(None)
-        # Most bodies are here already, and timers are dear, so one is set only if we come to wait.
-        setting = loop.call_soon(deadline.reschedule, loop.time() + self._limits.timeout)
+        task, deadlines = asyncio.current_task(), self._deadlines
+        assert task
+        if deadlines is None or deadlines.loop is not task.get_loop():
+            deadlines = self._deadlines = Deadlines(task.get_loop(), self._limits.timeout)
+        chunks, size = [], 0
+        deadlines.watch(task)
         try:
-            async with deadline:
-                while True:
-                    message = await receive()
-                    if message["type"] != "http.request":
-                        raise _Gone
-                    chunks.append(message.get("body", b""))
-                    size += len(chunks[-1])
+            while True:
+                message = await receive()
+                if message["type"] != "http.request":
+                    raise _Gone
+                chunks.append(message.get("body", b""))
+                size += len(chunks[-1])
+                if size > self._free_bytes:
                     self._make_room(size, places)
-                    if not message.get("more_body"):
-                        return b"".join(chunks)
-        except TimeoutError:
+                if not message.get("more_body"):
+                    return b"".join(chunks)
+        except asyncio.CancelledError:
+            if deadlines.release(task) or task.uncancel():  # somebody else cancelled it, or did so as well
+                raise
             raise Refused("too_slow", f"the body did not arrive in {self._limits.timeout:g} s") from None
         finally:
-            setting.cancel()
+            deadlines.release(task)
 
     def _make_room(self, size: int, places: list[Lane]) -> None:
         """A large body needs a place before it is read, which bounds the memory that bodies take."""
@@ -123,17 +136,6 @@ class Endpoint:
         if access_log.isEnabledFor(logging.DEBUG):
             route = "/v1/report" if as_page else "/v1/verify"
             access_log.debug("POST %s %d %s %.1f ms", route, reply.status, reply.error or "report", seconds * 1000)
-
-
-async def _answer_here(job: Job) -> Reply:
-    """Under load, giving way before and after puts the checks of all waiting requests back to back.
-
-    Their code then stays in the processor's cache, in place of taking turns with the network's.
-    """
-    await asyncio.sleep(0)
-    reply = answer(job)
-    await asyncio.sleep(0)
-    return reply
 
 
 def _is_instant(body: bytes) -> bool:

@@ -68,6 +68,7 @@ PARAMETERS = {
     "pass_at": Parameter(_number, {"type": "number"}, "The least score that is a pass."),
     "records": Parameter(_flag, _FLAG, "Also list each record, and what it proves."),
 }
+_NO_QUERY = Query({})
 _RENAMED = {"run": "run_id", "task": "task_id"}
 _ELSEWHERE = {
     **dict.fromkeys(("contract", "checkpoint", "map", "file"), "send it as a part of a multipart form"),
@@ -78,7 +79,7 @@ _ELSEWHERE = {
 def read_query(query: bytes) -> Query:
     """Raises `Refused` for anything that is not understood: an option that was ignored is a check that was skipped."""
     if not query:
-        return Query({})
+        return _NO_QUERY
     try:
         pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
     except UnicodeError:
