@@ -45,6 +45,7 @@ class Bridges:
         with _reporting([reading]), reading.at(None):
             bridge.read(reading)
         if bridge.relate:
+            reading.release()
             self._related.setdefault(bridge.name, (bridge, []))[1].append(reading)
         return reading
 

@@ -16,6 +16,7 @@ from counterfoil.schema.encoding import digest
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.items import Item
 from counterfoil.schema.receipt import Receipt
+from counterfoil.schema.text import pasted_start
 from counterfoil.verify.gathered import Gathered, Problem
 from counterfoil.verify.question import Question
 from counterfoil.verify.record import Fault, Record
@@ -117,6 +118,9 @@ class Gatherer:
                     return
         except OSError as error:
             self._complain("unchecked", Fault("unreadable", f"cannot read it: {error.strerror or error}"))
+        except MemoryError as error:
+            error.__traceback__ = error.__context__ = None  # their frames hold all that was read
+            self._complain("unchecked", Fault("too_large", "there is not enough memory to read it"))
         except Rejected as error:
             if records or described.format == native.FORMAT_NAMES["bundle"]:
                 self._complain("rejected", Fault(error.code, error.message))
@@ -241,6 +245,8 @@ def _why_unknown(document: Document, source: Source) -> str:
         return "it is a key, not evidence; give a public key with --key"
     if document.head.startswith(b"\x1f\x8b"):
         return "it is compressed with gzip; unpack it first"
+    if cause := pasted_start(document.head[:3].decode("latin-1")):
+        return cause
     if source.name.startswith("<input") and document.size < 300:
         return "it is not a token or a receipt; to read a file, pass a pathlib.Path, not a string"
     return "it is of no format that Counterfoil reads"

@@ -12,8 +12,9 @@ from msgspec import Raw, Struct
 from counterfoil.api.workers import Workers, batches
 from counterfoil.bridge.document import Document
 from counterfoil.bridge.tokens import find_receipts, is_our_token
+from counterfoil.schema import limits
 from counterfoil.schema.canonical import canonical, parse_json
-from counterfoil.schema.errors import Rejected, malformed
+from counterfoil.schema.errors import Rejected, malformed, too_large
 from counterfoil.schema.items import Item
 from counterfoil.schema.receipt import Receipt
 from counterfoil.schema.text import read_lines, tidy_note, wide_encoding
@@ -182,6 +183,8 @@ class NativeReader:
             raise
 
     def _read_proof(self, document: Document, records: list[Record]) -> Anchor:
+        if document.size > limits.ITEM_BYTES:
+            raise too_large(f"it has {document.size:,} bytes; a proof file may have {limits.ITEM_BYTES:,}")
         file = ProofFile.parse(tidy_note(document.text))
         if file.extra is None:
             raise malformed("the proof file has no `extra` line, so it does not say which receipt it proves")

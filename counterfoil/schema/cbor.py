@@ -33,23 +33,46 @@ def encode(value: Any) -> bytes:
     return cbor2.dumps(value, canonical=True)
 
 
-def decode_sequence(data: bytes) -> Iterator[tuple[Any, Rejected | None]]:
-    """Each item of a CBOR sequence, with its fault if it has one.
+def split_sequence(data: bytes, most: int, **options: Any) -> Iterator[tuple[Any, bytes]]:
+    """Each item of a CBOR sequence with its bytes, which may be `most` at most. `options` are for cbor2.
 
-    Nothing marks where an item starts, so the sequence ends at one that cannot be decoded.
+    Raises `Rejected` at an item that cannot be decoded, since nothing marks where the next one starts.
     """
-    stream = io.BytesIO(data)
-    while (start := stream.tell()) < len(data):
+    # One byte can become a whole list, and cbor2 hangs when memory runs out. So it sees only a window.
+    window, offset, end, start, scraps = io.BytesIO(), 0, 0, 0, 0
+    while start < len(data):
+        if end < min(start + most, len(data)):
+            offset, end = start, start + most + most // 8
+            window = io.BytesIO(data[offset:end])
         try:
-            value = cbor2.load(stream, semantic_decoders=_NoTags(), max_depth=limits.DOCUMENT_DEPTH)
+            value = cbor2.load(window, **options)
+            stop = offset + window.tell()
         except cbor2.CBORDecodeEOF:
-            yield None, malformed("the CBOR stops before its end; it may have been cut off")
-            return
+            if len(data) - start <= most:
+                raise malformed("the CBOR stops before its end; it may have been cut off") from None
+            value, stop = None, len(data)
         except cbor2.CBORDecodeError as error:
             refuse = too_large if "nesting depth" in str(error) else malformed
-            yield None, refuse(f"the CBOR from byte {start + 1} on is unreadable: {error.__cause__ or error}")
-            return
-        yield value, _fault(value, data[start : stream.tell()])
+            raise refuse(
+                f"the CBOR from byte {start + 1} on is unreadable: {error.__cause__ or error!s:.200}"
+            ) from None
+        if stop - start > most:
+            raise too_large(f"the CBOR item at byte {start + 1} takes more than {most:,} bytes; the rest is unread")
+        scraps += stop - start < limits.SCRAP_BYTES
+        if scraps > limits.SCRAPS:
+            raise too_large(f"over {limits.SCRAPS:,} items are damaged; the rest is unread")
+        yield value, data[start:stop]
+        start = stop
+
+
+def decode_sequence(data: bytes) -> Iterator[tuple[Any, Rejected | None]]:
+    """Each receipt of a CBOR sequence, with its fault if it has one. It ends at one that cannot be decoded."""
+    items = split_sequence(data, limits.ITEM_BYTES, semantic_decoders=_NoTags(), max_depth=limits.DOCUMENT_DEPTH)
+    try:
+        for value, written in items:
+            yield value, _fault(value, written)
+    except Rejected as fault:
+        yield None, fault
 
 
 def decode_one(data: bytes) -> Any:

@@ -18,7 +18,6 @@ _skim = msgspec.json.Decoder(msgspec.Raw).decode
 _skim_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _TOKEN_START = re.compile(rb"e[yw][\w-]{8,}\.")  # how base64url writes a brace, up to the first dot
 _TOKEN = re.compile(r"e[yw][\w-]{8,}\.\S*", re.ASCII)
-_SHORTEST_RECORD = 16
 _SPACE = re.compile(r"[ \t\r\n]*")
 _NEXT_OBJECT = re.compile(r"\n(?=\{)")
 
@@ -44,7 +43,7 @@ def split_items(lines: Iterable[bytes]) -> Iterator[Item]:
         is_object = block[0] == ord("{") and _is_json(block)
         for item in [Item(number, block)] if is_object else map(_unquoted, _scan(block, number, position)):
             position = item.position
-            if item.fault or len(item.raw) < _SHORTEST_RECORD:
+            if item.fault or len(item.raw) < limits.SCRAP_BYTES:
                 scraps += 1
                 if scraps > limits.SCRAPS:
                     yield Item(

@@ -134,7 +134,7 @@ class Contract:
 
 def _sort(obligations: Sequence[Obligation]) -> tuple[Obligation, ...]:
     if len(obligations) > limits.OBLIGATIONS:
-        raise ValueError(f"it has {len(obligations):,} obligations; the limit is {limits.OBLIGATIONS:,}")
+        raise ValueError(f"it has {len(obligations):,} obligations; the limit is {limits.OBLIGATIONS:,} (too_large)")
     by_id: dict[str, Obligation] = {}
     for obligation in obligations:
         if by_id.setdefault(obligation.id, obligation) is not obligation:

@@ -48,7 +48,7 @@ class _Proven(Struct, forbid_unknown_fields=True):
 
 
 def read_header(raw: bytes) -> Header:
-    value = parse_json(raw)
+    value = _parse(Item(1, raw))
     if value.get("profile") != BUNDLE_PROFILE:
         raise Rejected("unsupported_profile", f"the bundle is {value.get('profile')!r:.60}, not {BUNDLE_PROFILE!r}")
     return _convert(value, Header, "the bundle's first line")

@@ -53,6 +53,8 @@ class Archive:
         data = _unpack(self._packed(member), member.compress_type, member.file_size + 1)
         if len(data) != member.file_size or zlib.crc32(data) != member.CRC:
             raise malformed("it does not unpack to its declared size and checksum")
+        if data.count(b",") > limits.DOCUMENT_COMMAS:
+            raise too_large(f"it has more than {limits.DOCUMENT_COMMAS:,} values")
         return data
 
     def _packed(self, member: ZipInfo) -> bytes:

@@ -3,6 +3,7 @@
 Each case is a task, unless a map gives the whole file to one task. The report is then one verdict.
 """
 
+import io
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import TYPE_CHECKING, NamedTuple
@@ -37,7 +38,7 @@ class _Case(NamedTuple):
 
 def _read(reading: Reading) -> None:
     root = _parse(reading.document)
-    cases = list(_cases(root, "", None, 0))
+    cases = list(_cases(root, "", None))
     if lack := _unlisted(root, cases):
         cases.append(_Case(_UNFINISHED, "attempted", lack, None, is_unfinished=True))
     # Two reports on one task may be shards of one test run, so neither may replace the other.
@@ -115,27 +116,30 @@ def _as_one(cases: list[_Case]) -> _Case | None:
 
 def _parse(document: Document) -> "Element":
     from defusedxml import DefusedXmlException
-    from defusedxml.ElementTree import ParseError, fromstring
+    from defusedxml.ElementTree import ParseError, iterparse
 
     # A Windows shell changes the encoding and leaves the declaration as it was.
-    content = document.text if wide_encoding(document.raw_head[:4]) else document.data.lstrip()
+    is_wide = wide_encoding(document.raw_head[:4])
+    content = io.StringIO(document.text) if is_wide else io.BytesIO(document.data.lstrip())
+    root: Element  # the last element to end
+    depth = 0
     try:
-        root: Element = fromstring(content, forbid_dtd=True)
+        for event, root in iterparse(content, ("start", "end"), forbid_dtd=True):
+            root.tag = root.tag.rpartition("}")[2]  # without its namespace
+            depth += 1 if event == "start" else -1
+            if depth > limits.DOCUMENT_DEPTH:
+                raise too_large(f"it is nested more than {limits.DOCUMENT_DEPTH} levels deep")
     except DefusedXmlException:
         raise malformed("it declares a document type or an entity, which a test report has no use for") from None
     except ParseError as error:
         raise malformed(f"it is not well-formed XML, and may have been cut off: {error}") from None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]  # without its namespace
     if root.tag not in _SUITES:
         raise malformed(f"its root element is {root.tag!r:.60}, not 'testsuites' or 'testsuite'")
     return root
 
 
-def _cases(element: "Element", path: str, time: int | None, depth: int) -> Iterator[_Case]:
+def _cases(element: "Element", path: str, time: int | None) -> Iterator[_Case]:
     """Every case at any depth, named by the suites that hold it."""
-    if depth > limits.DOCUMENT_DEPTH:
-        raise too_large(f"it is nested more than {limits.DOCUMENT_DEPTH} levels deep")
     time = instant(element.get("timestamp")) or time
     if element.tag == "testsuite" and (name := element.get("name")):
         path = _joined(path, name)
@@ -144,7 +148,7 @@ def _cases(element: "Element", path: str, time: int | None, depth: int) -> Itera
     elif element.tag in _SUITES and (words := _failure(element)):  # a suite's own setup can fail
         yield _Case(path or "(suite)", "failed", words, time)
     for child in element:
-        yield from _cases(child, path, time, depth + 1)
+        yield from _cases(child, path, time)
 
 
 def _joined(*names: str | None) -> str:

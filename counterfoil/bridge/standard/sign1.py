@@ -3,7 +3,6 @@
 `protected` is a byte string that holds a map, and is signed as received. Nobody signs `unprotected`.
 """
 
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 from typing import Any, Self
@@ -12,7 +11,8 @@ import cbor2
 from msgspec import Struct
 
 from counterfoil.schema import limits
-from counterfoil.schema.errors import Rejected, malformed, too_large
+from counterfoil.schema.cbor import split_sequence
+from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.schema.jws import Signer
 from counterfoil.schema.keys import Kind, PublicKey
 
@@ -119,17 +119,8 @@ def sign(header: Mapping[int, Any], payload: bytes, signer: Signer) -> bytes:
 
 def decode_sequence(data: bytes) -> Iterator[Any]:
     """Raises `Rejected` at an item that cannot be decoded, since nothing marks where the next one starts."""
-    stream = io.BytesIO(data)
-    while (start := stream.tell()) < len(data):
-        try:
-            yield cbor2.load(
-                stream, semantic_decoders=_PlainTags(), max_depth=limits.RECEIPT_DEPTH, allow_duplicate_keys=False
-            )
-        except cbor2.CBORDecodeEOF:
-            raise malformed("the CBOR stops before its end; it may have been cut off") from None
-        except cbor2.CBORDecodeError as error:
-            refuse = too_large if "nesting depth" in str(error) else malformed
-            raise refuse(f"the CBOR from byte {start + 1} on is unreadable: {error!s:.200}") from None
+    options = {"semantic_decoders": _PlainTags(), "max_depth": limits.RECEIPT_DEPTH, "allow_duplicate_keys": False}
+    return (value for value, _ in split_sequence(data, limits.COSE_BYTES, **options))
 
 
 def decode_one(data: object) -> Any:
