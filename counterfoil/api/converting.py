@@ -1,98 +1,29 @@
-"""Converting: among our three forms with no key, and between them and other formats only after checking."""
+"""Converting from and to other formats, which is done only after checking."""
 
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
-from counterfoil.api import native
+from counterfoil.api.forms import FORMS, NEEDS_SIGNATURE, Converted, Refused, Target, about_skipped
 from counterfoil.api.sources import Given, Source, list_sources
 from counterfoil.api.verifier import Options, Verifier, gather
-from counterfoil.bridge.document import Document
-from counterfoil.schema.errors import CannotCheck, CounterfoilError, Rejected
-from counterfoil.schema.items import Item
+from counterfoil.schema.errors import CannotCheck
 from counterfoil.schema.receipt import Receipt
 from counterfoil.verify.judge import judge
 from counterfoil.verify.record import Record
 from counterfoil.verify.report import Finding, Report
-from counterfoil.verify.trust import Trust
 
 if TYPE_CHECKING:
     from counterfoil.attest.issuer import Issuer
 
-Target = Literal["json", "token", "cbor", "dsse", "cose", "aon", "erc-8004"]
 TaskKey = tuple[str | None, str]  # a run and a task
 
-FORMS: dict[Target, Callable[[Receipt], bytes]] = {
-    "json": lambda receipt: receipt.to_json() + b"\n",
-    "token": lambda receipt: receipt.token.encode() + b"\n",
-    "cbor": Receipt.to_cbor,
-}
 ENVELOPES, VERDICTS, BINARY = ("dsse", "cose"), ("aon", "erc-8004"), ("cbor", "cose")
 _ESCAPE = re.compile(r"\\(u....|.)")  # or the n of a line end would join the word that follows it
-_NEEDS_SIGNATURE = "is unsigned, and only a signed receipt has a token form; sign it with --sign NAME=FILE"
-
-
-class Refused(CounterfoilError):
-    """The inputs have faults that `verify` would report. Nothing is converted, since the rest could mislead."""
-
-    def __init__(self, findings: Sequence[Finding]) -> None:
-        super().__init__("nothing was converted")
-        self.findings = findings
-        self.exit_code = 2 if any(finding.level == "unchecked" for finding in findings) else 3
-
-
-class Converted(Struct):
-    chunks: list[bytes]
-    warnings: list[str] = field(default_factory=list)
-
-
-def change_form(inputs: Sequence[Given], to: Target) -> Converted | None:
-    """Loose receipts in another form, with no signature checked. None if there is any other kind of input."""
-    sources, skipped = list_sources(inputs)[0], []
-    if not all(map(_starts_as_receipts, sources)):
-        # Only reading them as `verify` does tells a file that is skipped from one that is foreign or damaged.
-        gathered = gather(Verifier(Trust()), inputs, {})[0]
-        if not gathered.records or any(read.format != "counterfoil" for read in gathered.inputs):
-            return None
-        skipped = gathered.skipped
-    chunks, findings, left_out = [], [], set(skipped)
-    for source in (source for source in sources if source.name not in left_out):
-        with source.open() as stream:
-            document = Document(source.name, stream)
-            for item in native.receipt_items(document, native.recognise(document) or "receipts"):
-                try:
-                    chunks.append(_in_form(item, source.name, to))
-                except Rejected as fault:
-                    findings.append(Finding(fault.code, "rejected", fault.message, source.name, item.position))
-    if findings:
-        raise Refused(findings)
-    return Converted(chunks, _about_skipped(skipped)) if chunks else None
-
-
-def _starts_as_receipts(source: Source) -> bool:
-    try:
-        with source.open() as stream:
-            return native.recognise(Document(source.name, stream)) in ("receipts", "cbor")
-    except (OSError, Rejected):
-        return False
-
-
-def _about_skipped(names: Sequence[str]) -> list[str]:
-    return [f"files of no known format were skipped: {len(names)}, such as {names[0]}"] if names else []
-
-
-def _in_form(item: Item, name: str, to: Target) -> bytes:
-    if item.fault:
-        raise item.fault
-    receipt = Receipt.from_token(item.raw) if re.match(rb"e[^.]*\.", item.raw) else Receipt.from_json(item.raw)
-    if to == "token" and receipt.signature is None:
-        raise CannotCheck(f"{name}:{item.position}: it {_NEEDS_SIGNATURE}")
-    return FORMS[to](receipt)
 
 
 def convert(
@@ -106,7 +37,7 @@ def convert(
     report = judge(gathered, replace(question, records=False))
     _require_sound(report, signer is not None)
     warnings = [f"{finding.input}: {finding.message}" for finding in report.findings if _is_worth_saying(finding)]
-    warnings += _about_skipped(report.skipped)
+    warnings += about_skipped(report.skipped)
     listed = verifier.trust.by_thumbprint.get(signer.key.public_key.thumbprint) if signer else None
     if signer and listed and listed.name != signer.name:
         raise CannotCheck(f"the signing key is trusted as {listed.name!r}, not {signer.name!r}; use --sign NAME=FILE")
@@ -129,7 +60,7 @@ def convert(
     receipts = list(dict.fromkeys(restated[_task_of(record)][record.id] for record in records))
     if to in FORMS:
         if unsigned := next((r for r in receipts if to == "token" and r.signature is None), None):
-            raise CannotCheck(f"a record of the task {unsigned.task_id!r} {_NEEDS_SIGNATURE}")
+            raise CannotCheck(f"a record of the task {unsigned.task_id!r} {NEEDS_SIGNATURE}")
         _require_no_credential(receipt for receipt in receipts if "source_digest" in receipt.refs)
         return Converted(list(map(FORMS[to], receipts)), warnings)
     _require_no_credential(receipts)

@@ -8,71 +8,33 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Any
 
-import msgspec
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Struct
 
 from counterfoil.bridge.document import Document, Value
 from counterfoil.bridge.format import Format
+from counterfoil.bridge.mapping_file import (
+    Claim,
+    Elsewhere,
+    Field,
+    MappingFile,
+    Verdict,
+    fields_of,
+    is_among,
+    read_mapping,
+)
 from counterfoil.bridge.reading import Reading, Unreadable, instant
-from counterfoil.schema.body import TESTIMONY, Name, Stage
+from counterfoil.schema.body import TESTIMONY, Stage
 from counterfoil.schema.effect import Effect
-from counterfoil.schema.errors import CannotCheck, Rejected, malformed
-from counterfoil.schema.settings import read_settings
+from counterfoil.schema.errors import Rejected, malformed
 
-_POINTER = re.compile(r"(/([^~/]|~[01])*)*")
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
-
-_Scalar = bool | int | float | str
-
-
-class _Elsewhere(Struct, forbid_unknown_fields=True):
-    """A field that is not in the item: a pointer from the `top` of the JSON value, or a fixed `value`."""
-
-    top: str | UnsetType = UNSET
-    value: Name | UnsetType = UNSET
-
-
-_Field = str | _Elsewhere
-
-
-class _Claim(Struct, forbid_unknown_fields=True):
-    at: _Field
-    done: tuple[_Scalar, ...] | None = None  # without it, any text is an implied claim
-    text: _Field | None = None
-
-
-class _Verdict(Struct, forbid_unknown_fields=True):
-    at: _Field
-    passed: tuple[_Scalar, ...] = ()
-    failed: tuple[_Scalar, ...] = ()
-    pass_at: float | None = None
-    source: Literal["evaluator", "target_system", "durable_record", "witness"] = "evaluator"
-    issuer: _Field | None = None
-    reference: _Field | None = None
-    reason: _Field | None = None
-    key: _Field | None = None
-    action: _Field | None = None
-    params: _Field | None = None
-
-
-class _Mapping(Struct, forbid_unknown_fields=True):
-    name: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9-]*\Z")]
-    task: _Field
-    each: str | None = None
-    match: dict[str, _Scalar] = msgspec.field(default_factory=dict)
-    run: _Field | None = None
-    agent: _Field | None = None
-    time: _Field | None = None
-    claim: _Claim | None = None
-    verdict: _Verdict | None = None
 
 
 def from_mapping(value: object) -> Format:
     """Build a bridge from a parsed mapping file. Raises `CannotCheck`, naming the setting and the cause."""
-    mapping = read_settings(value, _Mapping)
-    _check(mapping)
+    mapping = read_mapping(value)
     where = "given by the mapping"
     return Format(
         name=mapping.name,
@@ -90,51 +52,6 @@ def from_mapping(value: object) -> Format:
     )
 
 
-def _fields(mapping: _Mapping) -> Iterator[tuple[str, _Field]]:
-    """Each field that is mapped, under the name of its setting."""
-    parts = (
-        ("", mapping, ("task", "run", "agent", "time")),
-        ("claim.", mapping.claim, ("at", "text")),
-        ("verdict.", mapping.verdict, ("at", "issuer", "reference", "reason", "key", "action", "params")),
-    )
-    for prefix, part, names in parts:
-        for name in names:
-            if (field := getattr(part, name, None)) is not None:
-                yield prefix + name, field
-
-
-def _check(mapping: _Mapping) -> None:
-    pointers = [("each", mapping.each or ""), *(("match", pointer) for pointer in mapping.match)]
-    for name, field in _fields(mapping):
-        if isinstance(field, str):
-            pointers.append((name, field))
-        elif (field.top is UNSET) == (field.value is UNSET):
-            raise CannotCheck(f"{name}: give either top or value")
-        elif field.top is not UNSET:
-            pointers.append((name, field.top))
-    for name, pointer in pointers:
-        if not _POINTER.fullmatch(pointer):
-            hint = 'one starts with "/", and fixed text is written { value = "..." }'
-            raise CannotCheck(f"{name}: {pointer!r} is not a JSON Pointer; {hint}")
-    if mapping.claim is None and mapping.verdict is None:
-        raise CannotCheck("it maps neither a [claim] nor a [verdict]")
-    if mapping.verdict:
-        _check_verdict(mapping.verdict)
-
-
-def _check_verdict(verdict: _Verdict) -> None:
-    if isinstance(verdict.at, _Elsewhere) and verdict.at.value is not UNSET:
-        raise CannotCheck("verdict.at: a verdict must come from the file, not be a fixed value")
-    if bool(verdict.passed) != bool(verdict.failed):
-        raise CannotCheck("verdict: list the values for both passed and failed, so that no failure goes unseen")
-    if both := [value for value in verdict.passed if _is_among(value, verdict.failed)]:
-        raise CannotCheck(f"verdict: {both[0]!r} is in both passed and failed")
-    if verdict.pass_at is not None and (verdict.passed or not math.isfinite(verdict.pass_at)):
-        raise CannotCheck("verdict.pass_at: it is a finite number, given in place of passed and failed")
-    if verdict.params is not None and verdict.action is None:
-        raise CannotCheck("verdict.params: it needs an action")
-
-
 def _follow(value: Any, pointer: str, absent: Any = None) -> Any:
     """What a pointer leads to, or `absent`."""
     for step in pointer.split("/")[1:]:
@@ -147,23 +64,18 @@ def _follow(value: Any, pointer: str, absent: Any = None) -> Any:
     return value
 
 
-def _is_among(value: object, listed: tuple[_Scalar, ...]) -> bool:
-    """In JSON, true is not 1."""
-    return any(value == other and isinstance(value, bool) == isinstance(other, bool) for other in listed)
-
-
 class _Item(Struct):
     """What is said about one task, and the JSON value that it is in."""
 
     content: Any
     top: Any
 
-    def get(self, field: _Field | None, absent: Any = None) -> Any:
-        if isinstance(field, _Elsewhere):
+    def get(self, field: Field | None, absent: Any = None) -> Any:
+        if isinstance(field, Elsewhere):
             return field.value if field.top is UNSET else _follow(self.top, field.top, absent)
         return absent if field is None else _follow(self.content, field, absent)
 
-    def name(self, field: _Field | None, what: str, *, required: bool = False) -> str | None:
+    def name(self, field: Field | None, what: str, *, required: bool = False) -> str | None:
         """An id, which may be written as a whole number."""
         value = self.get(field)
         if value in (None, "") and required and field is not None:
@@ -172,19 +84,19 @@ class _Item(Struct):
             raise malformed(f"the {what} at {_shown(field)} is {value!r:.60}, not a string or a whole number")
         return None if value is None else str(value)
 
-    def text(self, field: _Field | None) -> str:
+    def text(self, field: Field | None) -> str:
         value = self.get(field)
         return "" if value is None else str(value)
 
-    def matches(self, mapping: _Mapping) -> bool:
-        return all(_is_among(self.get(pointer), (wanted,)) for pointer, wanted in mapping.match.items())
+    def matches(self, mapping: MappingFile) -> bool:
+        return all(is_among(self.get(pointer), (wanted,)) for pointer, wanted in mapping.match.items())
 
 
-def _shown(field: _Field | None) -> str:
-    return repr(field.top if isinstance(field, _Elsewhere) else field)
+def _shown(field: Field | None) -> str:
+    return repr(field.top if isinstance(field, Elsewhere) else field)
 
 
-def _items(mapping: _Mapping, top: Any) -> list[_Item]:
+def _items(mapping: MappingFile, top: Any) -> list[_Item]:
     contents = [top] if mapping.each is None else _follow(top, mapping.each)
     if not isinstance(contents, list):
         raise malformed(f"it has no array at {mapping.each!r}")
@@ -198,7 +110,7 @@ def _sound_values(document: Document) -> Iterator[Any]:
             yield value.parse()
 
 
-def _detect(mapping: _Mapping, document: Document) -> bool:
+def _detect(mapping: MappingFile, document: Document) -> bool:
     """Whether an item names a task. Without `match`, it must have the claim's or the verdict's member too.
 
     One that is null will do, or a shard that was never judged would be skipped.
@@ -217,9 +129,9 @@ def _detect(mapping: _Mapping, document: Document) -> bool:
 
 
 class _Reader:
-    def __init__(self, mapping: _Mapping, reading: Reading) -> None:
+    def __init__(self, mapping: MappingFile, reading: Reading) -> None:
         self._mapping, self._reading = mapping, reading
-        self._unseen = dict(_fields(mapping))
+        self._unseen = dict(fields_of(mapping))
         self._unseen.pop("verdict.reason", None)  # absent wherever all went well
         self._count = 0
 
@@ -252,15 +164,15 @@ class _Reader:
             self._add_verdict(mapping.verdict, item, where)
         self._reading.carry(item.content)
 
-    def _add_claim(self, claim: _Claim, item: _Item, where: dict[str, Any]) -> None:
+    def _add_claim(self, claim: Claim, item: _Item, where: dict[str, Any]) -> None:
         said = item.get(claim.at)
         implied = claim.done is None and isinstance(said, str) and bool(said.strip())
-        is_done = implied or said is True if claim.done is None else _is_among(said, claim.done)
+        is_done = implied or said is True if claim.done is None else is_among(said, claim.done)
         text = item.text(claim.text) or item.text(claim.at)
         stage: Stage = "claimed" if is_done else "attempted"
         self._reading.add(stage, TESTIMONY, issuer=where["agent"], claim=text, implied=implied, **where)
 
-    def _add_verdict(self, verdict: _Verdict, item: _Item, where: dict[str, Any]) -> None:
+    def _add_verdict(self, verdict: Verdict, item: _Item, where: dict[str, Any]) -> None:
         said = item.get(verdict.at)
         if said is None and self._mapping.claim:
             return  # the claim already shows that the task exists
@@ -285,11 +197,11 @@ class _Reader:
             **where,
         )
 
-    def _stage(self, verdict: _Verdict, said: object) -> Stage:
+    def _stage(self, verdict: Verdict, said: object) -> Stage:
         if verdict.passed:
-            if _is_among(said, verdict.passed):
+            if is_among(said, verdict.passed):
                 return "confirmed"
-            return "failed" if _is_among(said, verdict.failed) else "attempted"
+            return "failed" if is_among(said, verdict.failed) else "attempted"
         if isinstance(said, bool):
             return "confirmed" if said else "failed"
         if not isinstance(said, int | float) or not -math.inf < said < math.inf:

@@ -10,7 +10,7 @@ from typing import Any, get_args
 import click
 
 from counterfoil.api import converting
-from counterfoil.api.converting import Converted, Refused, Target
+from counterfoil.api.forms import FORMS, Converted, Refused, Target, change_form
 from counterfoil.api.settings import Contract, split_named
 from counterfoil.api.sources import Given
 from counterfoil.api.verifier import Verifier, check_options
@@ -60,10 +60,8 @@ def command(
 
 def _convert(inputs: list[Given], to: Target, flags: dict[str, Any]) -> Converted:
     # A flag asks for a check, and a check that was asked for is never skipped.
-    is_plain = to in converting.FORMS and all(
-        value is None or value is False or value == () for value in flags.values()
-    )
-    if is_plain and (converted := converting.change_form(inputs, to)):
+    is_plain = to in FORMS and all(value is None or value is False or value == () for value in flags.values())
+    if is_plain and (converted := change_form(inputs, to)):
         return converted
     options = input_options(flags)
     try:

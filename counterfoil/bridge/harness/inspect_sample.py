@@ -37,7 +37,6 @@ class _Sample(Struct):
     messages: list[dict[str, Any]] = []
     store: dict[str, Any] = {}
     attachments: dict[str, str] = {}
-    started_at: str | None = None
     completed_at: str | None = None
 
 
