@@ -3,20 +3,37 @@
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-
-from filelock import FileLock
+from typing import NamedTuple
 
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.errors import CannotCheck, Rejected, malformed
 from counterfoil.schema.jws import Signer
 from counterfoil.schema.receipt import Receipt
 from counterfoil.schema.text import wide_encoding
+from counterfoil.schema.times import format_timestamp
 
-Heads = dict[tuple[str, str], tuple[int, str]]  # by issuer and chain id: the last seq, and that receipt's id
+
+class Draft(NamedTuple):
+    receipt: Receipt
+    is_timed_now: bool  # its timestamp is this machine's clock, and not one that the user gave
 
 
-def extend(path: Path, receipts: Iterable[Receipt], signer: Signer, warn: Callable[[str], None]) -> list[Receipt]:
+class _Head(NamedTuple):
+    seq: int = -1
+    id: str | None = None
+    latest: int = 0  # the latest instant in the chain
+
+    def followed_by(self, receipt: Receipt) -> "_Head":
+        return _Head(self.seq + 1, receipt.id, max(self.latest, receipt._instant))
+
+
+Heads = dict[tuple[str, str], _Head]  # by issuer and chain id
+
+
+def extend(path: Path, drafts: Iterable[Draft], signer: Signer, warn: Callable[[str], None]) -> list[Receipt]:
     """Sign each receipt as the next of its run's chain, and append them durably before returning them."""
+    from filelock import FileLock
+
     path.touch()
     with FileLock(f"{path.resolve()}.lock"), path.open("r+b") as file:
         data = file.read()
@@ -24,7 +41,7 @@ def extend(path: Path, receipts: Iterable[Receipt], signer: Signer, warn: Callab
             raise CannotCheck(f"{path}: it is UTF-16, which cannot be appended to; save it as UTF-8")
         kept = _acknowledged(data)
         heads = _heads(kept, path)
-        signed = [_link(receipt, heads).signed_by(signer) for receipt in receipts]
+        signed = [_link(draft, heads).signed_by(signer) for draft in drafts]
         if len(kept) < len(data):
             warn(f"{path}: dropped the {len(data) - len(kept)} bytes of a last line that was never finished")
         file.seek(len(kept))
@@ -57,18 +74,20 @@ def _heads(data: bytes, path: Path) -> Heads:
         except Rejected as fault:
             raise CannotCheck(f"{path}:{number}: {fault.message}; nothing was appended") from None
         if link := receipt._members.chain:
-            seq, prev = heads.get((receipt.issuer, link.id), (-1, None))
-            if (link.seq, link.prev) != (seq + 1, prev):
+            head = heads.get((receipt.issuer, link.id), _Head())
+            if (link.seq, link.prev) != (head.seq + 1, head.id):
                 raise CannotCheck(f"{path}:{number}: it does not follow its chain's last receipt; nothing was appended")
-            heads[receipt.issuer, link.id] = link.seq, receipt.id
+            heads[receipt.issuer, link.id] = head.followed_by(receipt)
     return heads
 
 
-def _link(receipt: Receipt, heads: Heads) -> Receipt:
-    body = parse_json(receipt.body)
+def _link(draft: Draft, heads: Heads) -> Receipt:
+    receipt, body = draft.receipt, parse_json(draft.receipt.body)
     if "chain" in body:
         raise malformed("a body that is to be chained must not have a chain member")
-    seq, prev = heads.get((receipt.issuer, receipt.run_id), (-1, None))
-    linked = Receipt.from_dict({**body, "chain": {"id": receipt.run_id, "seq": seq + 1, "prev": prev}})
-    heads[receipt.issuer, receipt.run_id] = seq + 1, linked.id
+    head = heads.get((receipt.issuer, receipt.run_id), _Head())
+    if draft.is_timed_now:  # the verdict takes an issuer's latest word, so a clock that stepped back must not decide
+        body["timestamp"] = format_timestamp(max(receipt._instant, head.latest + 1))
+    linked = Receipt.from_dict({**body, "chain": {"id": receipt.run_id, "seq": head.seq + 1, "prev": head.id}})
+    heads[receipt.issuer, receipt.run_id] = head.followed_by(linked)
     return linked

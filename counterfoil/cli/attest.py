@@ -7,6 +7,7 @@ from typing import Any, get_args
 import click
 
 from counterfoil.api.sources import list_sources
+from counterfoil.attest.chainfile import Draft, extend
 from counterfoil.attest.issuer import Details, Issuer
 from counterfoil.attest.key import Key
 from counterfoil.bridge.document import Document
@@ -61,19 +62,17 @@ def command(
         raise click.UsageError("give either BODIES or the flags that build one receipt, not both")
     try:
         if bodies is None:
-            receipts = [_from_flags(Issuer(issuer or key_file.stem, key, source=source or TESTIMONY), given)]
+            signer = Issuer(issuer or key_file.stem, key, source=source or TESTIMONY)
+            drafts = [Draft(_from_flags(signer, given), is_timed_now="at" not in given)]
         else:
-            receipts = list(_from_bodies(bodies, key, issuer, key_file.stem, source))
-        if chain:
-            from counterfoil.attest.chainfile import extend
-
-            receipts = extend(chain, receipts, key, output.warn)
+            drafts = list(_from_bodies(bodies, key, issuer, key_file.stem, source))
+        receipts = extend(chain, drafts, key, output.warn) if chain else [draft.receipt for draft in drafts]
     except Rejected as fault:
         raise CannotCheck(f"nothing was signed: {fault}") from None
     output.write((receipt.token.encode() if token else receipt.to_json()) + b"\n" for receipt in receipts)
 
 
-def _from_bodies(path: str, key: Key, name: str | None, stem: str, source: Source | None) -> Iterator[Receipt]:
+def _from_bodies(path: str, key: Key, name: str | None, stem: str, source: Source | None) -> Iterator[Draft]:
     if Path(path).is_dir():
         raise CannotCheck(f"{path}: it is a folder; give one file of bodies")
     (file,), _ = list_sources(as_inputs([path]))
@@ -93,7 +92,7 @@ def _from_bodies(path: str, key: Key, name: str | None, stem: str, source: Sourc
             signer = name or (own if isinstance(own, str) and own else stem)
             if signer not in issuers:
                 issuers[signer] = Issuer(signer, key, source=source or TESTIMONY)
-            yield issuers[signer].sign(body)
+            yield Draft(issuers[signer].sign(body), is_timed_now="timestamp" not in body)
         except Rejected as fault:
             raise CannotCheck(f"{file.name}:{value.position}: {fault}; nothing was signed") from None
 
