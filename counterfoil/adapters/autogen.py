@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from counterfoil.adapters.call import ToolCall, log_error
 from counterfoil.adapters.extras import needs
-from counterfoil.adapters.guard import Guard, IsClaim, ToolCall, log_error, warn_of_missing_tools
+from counterfoil.adapters.guard import Guard, IsClaim, warn_of_missing_tools
 
 with needs("autogen"):
     from autogen_agentchat.base import TerminatedException, TerminationCondition

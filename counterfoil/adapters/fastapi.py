@@ -14,7 +14,8 @@ from typing import Any, TypeVar, overload
 import msgspec
 
 from counterfoil.adapters.extras import needs
-from counterfoil.adapters.responder import Answer, KeyReused, Replies, Responder, answering, replies_of
+from counterfoil.adapters.replies import Answer, KeyReused, Replies
+from counterfoil.adapters.responder import Responder, answering, replies_of
 from counterfoil.bridge.tokens import ATTEMPT_HEADER, RECEIPT_HEADER
 from counterfoil.schema import limits
 from counterfoil.schema.encoding import digest

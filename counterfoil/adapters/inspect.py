@@ -8,8 +8,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from counterfoil.adapters.call import ToolCall
 from counterfoil.adapters.extras import needs
-from counterfoil.adapters.guard import Guard, IsClaim, ToolCall
+from counterfoil.adapters.guard import Guard, IsClaim
 from counterfoil.bridge.tokens import RECEIPT_KEY
 
 with needs("inspect"):

@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from itertools import takewhile
 from typing import Any
 
+from counterfoil.adapters.call import ToolCall
 from counterfoil.adapters.extras import needs
-from counterfoil.adapters.guard import Guard, IsClaim, ToolCall, warn_of_missing_tools
+from counterfoil.adapters.guard import Guard, IsClaim, warn_of_missing_tools
 from counterfoil.gate import Completion
 from counterfoil.schema.errors import NotConfirmed
 

@@ -9,9 +9,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from counterfoil.adapters.action import Action, BadArguments, awaitable_confirm, by_tool, effect_of
+from counterfoil.adapters.call import ToolCall, current_attempt, log_error
 from counterfoil.adapters.extras import needs
-from counterfoil.adapters.guard import Guard, ToolCall, current_attempt, log_error
-from counterfoil.adapters.responder import Answer, KeyReused, Responder, answering, replies_of
+from counterfoil.adapters.guard import Guard
+from counterfoil.adapters.replies import Answer, KeyReused
+from counterfoil.adapters.responder import Responder, answering, replies_of
 from counterfoil.bridge.tokens import ATTEMPT_KEY, RECEIPT_KEY
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.receipt import Attempt, Receipt

@@ -6,8 +6,9 @@ import inspect
 import weakref
 from typing import Any, TypeVar
 
+from counterfoil.adapters.call import ToolCall
 from counterfoil.adapters.extras import needs
-from counterfoil.adapters.guard import Guard, IsClaim, ToolCall, warn_of_missing_tools
+from counterfoil.adapters.guard import Guard, IsClaim, warn_of_missing_tools
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.errors import Rejected
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 from counterfoil import Contract, Gate, observe
 from counterfoil.adapters import Action, Guard
-from tests.support import REFUND, TRUST, issuer, verify
+from tests.support import REFUND, ROOT, TRUST, issuer, say, verify
 
 ARGUMENTS = REFUND.params
 QUERY = 'SELECT * FROM refunds WHERE "order" = :order'
@@ -46,6 +46,12 @@ class World(ExitStack):
             return "ok"
 
         return refund
+
+    def restore_replies(self, key):
+        """Give the open responder the rows that the adapters of format 1 wrote. Returns the attempt with this key."""
+        with closing(sqlite3.connect(self.folder / "replies.db")) as connection:
+            connection.executescript((ROOT / "tests/fixtures/replies-1-adapters.sql").read_text())
+        return say("agent", "attempt", key=key, effect=REFUND)
 
     def observer(self, name="reader", **options):
         return observe.sql(issuer(name), self.folder / "shop.db", QUERY, action="refund", **options)

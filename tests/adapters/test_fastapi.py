@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from fastapi.testclient import TestClient
 from pydantic import BaseModel
 
-from counterfoil import Effect, EffectFailed, OutcomeUnknown
+from counterfoil import Effect, EffectFailed, OutcomeUnknown, Receipt
 from counterfoil.adapters import Responder
 from counterfoil.adapters.fastapi import ReceiptMiddleware, signed
 from tests.adapters.support import ARGUMENTS
@@ -182,3 +182,10 @@ def test_a_background_task_can_sign(world):
 
     replies = [TestClient(app).post("/", headers={"Counterfoil-Attempt": ATTEMPT.token}) for _ in range(2)]
     assert [(reply.status_code, RECEIPT in reply.headers) for reply in replies] == [(202, False), (202, True)]
+
+
+def test_a_response_that_the_first_release_kept_is_replayed(world, post):
+    attempt = world.restore_replies("k-http")
+    again = post(attempt)
+    assert (again.status_code, again.json(), again.headers["Location"]) == (201, {"calls": 1}, "/refunds/1")
+    assert (Receipt.from_token(again.headers[RECEIPT]).prior, world.calls) == (attempt.id, 0)

@@ -146,3 +146,10 @@ def test_a_tool_that_takes_two_rounds_is_entered_again(world, call):
 def test_an_old_attempt_settles_from_when_it_arrives(world, call):
     world.mode = "silent"  # as a tool that only queues its work would look
     assert Receipt.from_token(call(shop(world, settle=3600), meta=META).meta[RECEIPT_KEY]).state == "attempted"
+
+
+def test_a_result_that_the_first_release_kept_is_replayed(world, call):
+    server, attempt = shop(world, "by tool"), world.restore_replies("k-mcp")
+    again = call(server, meta={ATTEMPT_KEY: attempt.token})
+    assert (again.is_error, again.content[0].text) == (False, "ok")
+    assert (Receipt.from_token(again.meta[RECEIPT_KEY]).prior, world.calls) == (attempt.id, 0)

@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from counterfoil.adapters import Responder
-from counterfoil.adapters.responder import KeyReused, replies_of
-from tests.support import REFUND, issuer, say
+from counterfoil.adapters.replies import KeyReused
+from counterfoil.adapters.responder import replies_of
+from tests.log.support import create, exported, trusting
+from tests.support import REFUND, issuer, say, verify
 
 FIRST, SECOND, THIRD = (say("agent", "attempt", second, key="k-1", effect=REFUND) for second in range(3))
 HAPPENED = {"target": "shop://refunds/1", "effect": REFUND}
@@ -75,3 +77,10 @@ def test_a_key_that_had_a_pass_is_never_opened_again(responder):
     receipt = responder.confirm(FIRST, **HAPPENED)  # the failure was a mistake
     assert responder.fail(FIRST, target="shop://") == receipt
     assert replies.begin(THIRD, "request").receipt == receipt.token
+
+
+def test_a_failure_after_a_pass_is_not_even_logged(tmp_path):
+    with create(tmp_path / "log.db") as log, Responder(issuer("shop", log=log), tmp_path / "replies.db") as responder:
+        receipt = responder.confirm(FIRST, **HAPPENED)
+        assert responder.fail(FIRST, target=receipt.target) == receipt
+        assert verify(exported(log), trust=trusting(), at=None).ok
