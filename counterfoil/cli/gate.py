@@ -1,6 +1,5 @@
 """counterfoil gate"""
 
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal
@@ -12,16 +11,14 @@ from counterfoil.api.settings import Trust
 from counterfoil.attest.issuer import Issuer
 from counterfoil.attest.key import Key
 from counterfoil.cli import output
+from counterfoil.cli.gate_text import status_lines, trace_lines, view_of
 from counterfoil.cli.options import FILE, once
-from counterfoil.gate import Context, Operator, trace
-from counterfoil.gate.admission import ENDINGS
-from counterfoil.gate.context import context_of
+from counterfoil.gate import Operator, trace
 from counterfoil.gate.entries import key_digest
 from counterfoil.gate.export import receipts_of
 from counterfoil.gate.ledger import Ledger, unverified_entries
-from counterfoil.gate.run import Run
 from counterfoil.gate.store import Store
-from counterfoil.report.words import count, visible
+from counterfoil.report.words import visible
 from counterfoil.schema.body import CONFIRMING, TESTIMONY, Source
 from counterfoil.schema.canonical import parse_json
 from counterfoil.schema.effect import Effect
@@ -63,7 +60,7 @@ def status(store: str, trust: Path, run: str | None, follow: str | None, head: s
             with Ledger(opened, run_id, loaded).reading() as state:
                 has_head = has_head or any(entry.id == head for entry in state.entries)
                 if follow is None:
-                    views.append(_view(state))
+                    views.append(view_of(state))
                 elif events := trace.follow(state, follow):
                     views.append({"run_id": run_id, "events": events})
     if not has_head:
@@ -73,7 +70,7 @@ def status(store: str, trust: Path, run: str | None, follow: str | None, head: s
     if as_json:
         output.write([msgspec.json.encode({"runs": views}), b"\n"])
     else:
-        lines = (line for view in views for line in (_status_lines if follow is None else _trace_lines)(view))
+        lines = (line for view in views for line in (status_lines if follow is None else trace_lines)(view))
         output.show("".join(f"{visible(line)}\n" for line in lines))
 
 
@@ -200,46 +197,3 @@ def _effect(text: str | None) -> Effect | None:
         return Effect(value["action"], value.get("params"))
     except Rejected as error:
         raise click.BadParameter(error.message, param_hint="--effect") from None
-
-
-def _view(run: Run) -> dict[str, Any]:
-    # An approver must see the exact effect, so nothing is hidden here as it is from the model.
-    context: Context = context_of(run, hide_secrets=False)
-    return {"agent": run.agent, "entries": len(run.entries), "head": run.head, **msgspec.structs.asdict(context)}
-
-
-def _status_lines(view: dict[str, Any]) -> Iterator[str]:
-    entries = "1 entry" if view["entries"] == 1 else f"{view['entries']:,} entries"
-    yield f"Run {view['run_id']} of {view['agent']}: {entries}, head {view['head']}"
-    if view["budget_left"] is not None:
-        yield f"Budget: {count(view['budget_left'], 'attempt')} left"
-    if view["deadline"]:
-        yield f"Deadline: {view['deadline']}"
-    if view["ended"]:
-        yield f"Ended: {ENDINGS[view['ended']]}"
-    for task_id, state in view["tasks"].items():
-        yield f"  task {task_id} is {state}"
-    for heading, label in (
-        ("confirmed", "receipt"),
-        ("unknown", "attempt"),
-        ("failed", "attempt"),
-        ("waiting", "approval"),
-        ("invalidated", "repair"),
-        ("remaining", ""),
-    ):
-        for item in view[heading]:
-            yield f"  {heading:<12}{item}"
-            if item.id and heading != "confirmed":
-                yield f"  {'':<12}{label} {item.id}"
-
-
-def _trace_lines(view: dict[str, Any]) -> Iterator[str]:
-    yield f"Run {view['run_id']}"
-    shown: set[tuple[str, str]] = set()
-    for event in view["events"]:
-        effect = event.effect if event.effect and event.effect not in event.text else None
-        told = "; ".join(part for part in (event.text, effect) if part)
-        yield f"{event.entry:>4}  {event.time[:19]}Z  {event.kind:<10} {event.issuer}: {told}"
-        new = {ref for ref in event.refs.items() if ref[0] != "frontier"} - shown
-        yield from (f"{'':<39}{name}={value}" for name, value in sorted(new))
-        shown |= new

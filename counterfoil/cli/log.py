@@ -1,6 +1,6 @@
 """counterfoil log"""
 
-import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -15,7 +15,9 @@ from counterfoil.api.sources import Source, list_sources
 from counterfoil.attest.database import is_postgres, shown
 from counterfoil.attest.key import Key
 from counterfoil.attest.log import Log, Refused
+from counterfoil.attest.log.log import memory_file
 from counterfoil.bridge.document import Document
+from counterfoil.cli.logged import showing
 from counterfoil.cli.options import FILE, F, as_inputs, once
 from counterfoil.cli.output import warn, write
 from counterfoil.schema.errors import CannotCheck, Rejected
@@ -111,7 +113,7 @@ def status(store: str) -> None:
 @_output
 def checkpoint(store: str, output: Path | None, **flags: Any) -> None:
     """Print a signed checkpoint of every entry so far."""
-    with _opened(store, **flags) as log:
+    with _opened(store, output, **flags) as log:
         write([log.checkpoint().encode()], output)
 
 
@@ -127,7 +129,7 @@ def cosign(store: str, output: Path | None, **flags: Any) -> None:
     """
     if not flags["witness"]:
         raise click.UsageError("give at least one --witness KEY URL")
-    with _opened(store, **flags) as log:
+    with _opened(store, output, **flags) as log:
         write([log.cosign().encode()], output)
 
 
@@ -138,7 +140,7 @@ def cosign(store: str, output: Path | None, **flags: Any) -> None:
 @_output
 def export(store: str, run: str | None, output: Path | None, **flags: Any) -> None:
     """Write a bundle for `counterfoil verify`: the whole log, or one run."""
-    with _opened(store, **flags) as log:
+    with _opened(store, output, **flags) as log:
         write(log.export(run), output)
 
 
@@ -150,7 +152,7 @@ def export(store: str, run: str | None, output: Path | None, **flags: Any) -> No
 def prove(store: str, receipt: str, output: Path | None, **flags: Any) -> None:
     """Write a .tlog-proof file for one RECEIPT: its id, or a file that holds only it."""
     receipt_id = receipt if receipt.startswith("sha256:") else _only_id(receipt)
-    with _opened(store, **flags) as log:
+    with _opened(store, output, **flags) as log:
         write([log.prove(receipt_id)], output)
 
 
@@ -163,29 +165,27 @@ def tiles(store: str, folder: Path, **flags: Any) -> None:
 
     Run it again to add what is new. The files disclose every receipt in the log.
     """
-    with _opened(store, **flags) as log:
+    with _opened(store, None, **flags) as log:
         write([log.tiles(folder).encode()])
-
-
-class _Warnings(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        warn(record.getMessage())
 
 
 @contextmanager
 def _opened(
-    store: str, key: Path | None, witness: tuple[tuple[str, str], ...], quorum: int | None, memory: Path | None
+    store: str,
+    output: Path | None,
+    key: Path | None,
+    witness: tuple[tuple[str, str], ...],
+    quorum: int | None,
+    memory: Path | None,
 ) -> Iterator[Log]:
     if len(witnesses := dict(witness)) < len(witness):
         raise click.UsageError("a witness's key is given twice")
     signer, memory = Key.load(key) if key else None, _memory_for(store, key, memory)
-    logger, handler = logging.getLogger("counterfoil.log"), _Warnings()
-    logger.addHandler(handler)
-    try:
-        with Log(store, key=signer, memory=memory, witnesses=witnesses, quorum=quorum) as log:
-            yield log
-    finally:
-        logger.removeHandler(handler)
+    for what, kept in (("store", Path(store)), ("key", key), ("memory file", memory_file(store, memory))):
+        if output and kept and os.path.realpath(output) == os.path.realpath(kept):
+            raise CannotCheck(f"{output}: it is the {what} itself")
+    with showing("counterfoil.log"), Log(store, key=signer, memory=memory, witnesses=witnesses, quorum=quorum) as log:
+        yield log
 
 
 def _memory_for(store: str, key: Path | None, memory: Path | None) -> Path | None:

@@ -17,6 +17,7 @@ from counterfoil.attest.key import Key
 from counterfoil.attest.observe.observer import TIMEOUT, Labels, Options, log
 from counterfoil.attest.observe.webhook import Scheme
 from counterfoil.cli import output
+from counterfoil.cli.logged import showing
 from counterfoil.cli.options import FILE, once
 from counterfoil.schema.body import CONFIRMING
 from counterfoil.schema.canonical import parse_json
@@ -210,24 +211,15 @@ def _finish(receipt: Receipt) -> NoReturn:
     click.get_current_context().exit(_EXITS[receipt.state])
 
 
-class _Warnings(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        output.warn(record.getMessage())
-
-
 @contextmanager
 def _usage() -> Iterator[None]:
     """Show the causes that a receipt leaves out, and turn a bad argument into a usage error."""
-    handler, level = _Warnings(), log.level
-    log.addHandler(handler)
-    log.setLevel(logging.DEBUG if click.get_current_context().find_root().params.get("debug") else logging.INFO)
+    is_debug = click.get_current_context().find_root().params.get("debug")
     try:
-        yield
+        with showing(log.name, logging.DEBUG if is_debug else logging.INFO):
+            yield
     except ValueError as error:
         raise click.UsageError(str(error)) from None
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
 
 
 def _issuer(flags: dict[str, Any]) -> Issuer:

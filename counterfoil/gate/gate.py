@@ -39,7 +39,7 @@ from counterfoil.verify.trust import Trust
 Refs = Mapping[str, str] | None
 
 
-class Action(TypedDict):
+class RunArguments(TypedDict):
     """The arguments of `Gate.run`."""
 
     task_id: str
@@ -95,7 +95,7 @@ class Gate:
             self.close()
             raise
 
-    def run(self, **action: Unpack[Action]) -> Receipt:
+    def run(self, **action: Unpack[RunArguments]) -> Receipt:
         """See that an effect happens at most once, and return the receipt that confirms it.
 
         Raises `NotAdmitted`, `EffectFailed` or `OutcomeUnknown`. It is always safe to call again.
@@ -103,7 +103,7 @@ class Gate:
         require_plain(do=action.get("do"), confirm=action.get("confirm"))
         return waiting.drive(self._call(action))
 
-    async def arun(self, **action: Unpack[Action]) -> Receipt:
+    async def arun(self, **action: Unpack[RunArguments]) -> Receipt:
         """`run` for asyncio. The callbacks may be async; plain ones are called in a thread."""
         return await waiting.drive_async(self._call(action))
 
@@ -292,7 +292,7 @@ class Gate:
     def _write(self, decide: Callable[[Run], Draft | None]) -> None:
         self._ledger.write(self._signer, decide)
 
-    def _call(self, action: Action) -> Call:
+    def _call(self, action: RunArguments) -> Call:
         given: dict[str, Any] = {**action, "refs": self._with_refs(action.get("refs"))}
         return Call(self._ledger, self._signer, self._policy, Wish(**given))
 

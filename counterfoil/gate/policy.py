@@ -48,9 +48,9 @@ def ask(policy: Policy | None, request: Request) -> tuple[NotAdmitted | None, di
     """The refusal, if it is one, and the request's refs with the decision's id. Only a plain yes admits."""
     refs = dict(request.refs)
     if policy is None:
-        return NotAdmitted(
-            "only a policy can admit a repair, and the gate has none", "policy"
-        ) if request.repair else None, refs
+        if request.repair:
+            return NotAdmitted("only a policy can admit a repair, and the gate has none", "policy"), refs
+        return None, refs
     cause = None
     try:
         answer = policy(request)

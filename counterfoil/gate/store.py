@@ -2,7 +2,7 @@
 
 import os
 
-from counterfoil.attest.database import Database, Layout
+from counterfoil.attest.database import Database, Layout, blob
 from counterfoil.gate.entries import Row
 
 LAYOUT = Layout(
@@ -24,7 +24,7 @@ class Store:
         query = "SELECT seq, key_digest, record, attached FROM gate_entries WHERE run_id = ? AND seq >= ? ORDER BY seq"
         with self._database.read() as tx:
             found = tx.rows(query, (run_id, start))
-        return [Row(seq, key, _as_bytes(record), _as_bytes(attached)) for seq, key, record, attached in found]
+        return [Row(seq, key, blob(record), blob(attached)) for seq, key, record, attached in found]
 
     def add(self, run_id: str, row: Row) -> bool:
         """Store a row durably. False if its place in the run, or its key, is taken."""
@@ -43,8 +43,3 @@ class Store:
 
     def close(self) -> None:
         self._database.close()
-
-
-def _as_bytes(value: object) -> bytes:
-    """SQLite lets an edit put a value of any type in any column."""
-    return value if isinstance(value, bytes) else str(value).encode()

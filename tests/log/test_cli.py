@@ -137,3 +137,13 @@ def test_a_witness_that_a_quorum_excused_is_mentioned(run, monkeypatch):
     assert (result.exit_code, result.stdout) == (0, checkpoint([]))
     assert result.stderr.startswith("counterfoil: the witness 'w1'")
     assert "\x1b" not in result.stderr
+
+
+@pytest.mark.parametrize("name", ["log.db", "log.key", "log.db.checkpoint"])
+def test_the_output_never_replaces_what_the_log_needs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    LOG_KEY.save("log.key")
+    cli("log", "init", "log.db", "--origin", ORIGIN, *KEY)
+    before = Path(name).read_bytes()
+    result = cli("log", "export", "log.db", *KEY, "-o", tmp_path / name)
+    assert (result.exit_code, "itself" in result.stderr, Path(name).read_bytes()) == (2, True, before)

@@ -13,6 +13,6 @@ their hashes. Every failure of the store is a `CannotCheck` that shows no passwo
 """
 
 from counterfoil.attest.database.address import Store, is_postgres, shown
-from counterfoil.attest.database.session import Database, Layout, Transaction
+from counterfoil.attest.database.session import Database, Layout, Transaction, blob
 
-__all__ = ["Database", "Layout", "Store", "Transaction", "is_postgres", "shown"]
+__all__ = ["Database", "Layout", "Store", "Transaction", "blob", "is_postgres", "shown"]

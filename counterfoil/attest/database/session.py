@@ -198,3 +198,8 @@ class Transaction:
         except self._driver.errors as error:
             self._failed = True
             raise self._database._failure(error) from None
+
+
+def blob(value: object) -> bytes:
+    """A BLOB column's value. SQLite lets an edit put any type in any column."""
+    return value if isinstance(value, bytes) else str(value).encode()

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from counterfoil.attest.database import Transaction
-from counterfoil.attest.log.tree import Tree, blob, listed
+from counterfoil.attest.database import Transaction, blob
+from counterfoil.attest.log.tree import Tree, listed
 from counterfoil.schema.canonical import canonical
 from counterfoil.schema.errors import Rejected
 from counterfoil.schema.items import Item

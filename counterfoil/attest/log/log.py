@@ -10,12 +10,13 @@ from typing import Self, TypedDict, TypeVar, Unpack
 
 from counterfoil.attest.database import Database, Store, is_postgres
 from counterfoil.attest.log import files, intake
+from counterfoil.attest.log.cosigning import Cosignatures
 from counterfoil.attest.log.intake import Admitted, Appended, Offered, Refusal, Refused
 from counterfoil.attest.log.runs import Tally, is_seal, run_of
 from counterfoil.attest.log.signing import Checkpoints, Signed, read_signed, sign
 from counterfoil.attest.log.tiles import write_tiles
 from counterfoil.attest.log.tree import LAYOUT, Tree
-from counterfoil.attest.log.witness import Cosignatures, read_witnesses
+from counterfoil.attest.log.witness import read_witnesses
 from counterfoil.schema.canonical import canonical
 from counterfoil.schema.encoding import b64_encode
 from counterfoil.schema.errors import CannotCheck, Rejected
@@ -74,7 +75,7 @@ class Log:
         except BaseException:
             self.close()
             raise
-        self._checkpoints = Checkpoints(self._tree, self._key, key, _memory_file(store, memory))
+        self._checkpoints = Checkpoints(self._tree, self._key, key, memory_file(store, memory))
         self._cosignatures = Cosignatures(self._tree, self._checkpoints, *asked)
 
     @classmethod
@@ -90,7 +91,7 @@ class Log:
         with Database(store, LAYOUT, create=True) as database, database.write() as tx:
             if tx.value("SELECT 1 FROM log_head") or tx.value("SELECT 1 FROM log_entries LIMIT 1"):
                 raise CannotCheck(f"{database.name}: it already holds a log")
-            if memory := _memory_file(store, settings.get("memory")):
+            if memory := memory_file(store, settings.get("memory")):
                 _start_memory(memory, note_key, empty, is_default=settings.get("memory") is None)
             tx.insert("log_head", [(str(note_key).encode(), 0, EMPTY_ROOT, empty.to_bytes())])
         return cls(store, key=key, **settings)
@@ -269,7 +270,7 @@ def _check_types(trust: object, key: object) -> None:
         raise TypeError("key must be a private key, such as Key.load('log.key')")
 
 
-def _memory_file(store: Store, memory: PathLike | None) -> Path | None:
+def memory_file(store: Store, memory: PathLike | None) -> Path | None:
     if memory is not None:
         return Path(memory).resolve()
     return None if is_postgres(store) else Path(f"{Path(store).resolve()}.checkpoint")

@@ -11,8 +11,9 @@ from zlib import crc32
 
 import msgspec
 
+from counterfoil.attest.database import blob
 from counterfoil.attest.log.intake import receipt_at
-from counterfoil.attest.log.tree import Tree, blob, node_at
+from counterfoil.attest.log.tree import Tree, node_at
 from counterfoil.schema.jws import Signer
 from counterfoil.schema.keys import PublicKey
 from counterfoil.verify.merkle import Frontier, leaf_hash

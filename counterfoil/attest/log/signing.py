@@ -11,9 +11,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from counterfoil.attest.database import blob
 from counterfoil.attest.log.files import read_if_present, replace_file
 from counterfoil.attest.log.runs import Runs, is_seal, run_of
-from counterfoil.attest.log.tree import Head, Tree, blob
+from counterfoil.attest.log.tree import Head, Tree
 from counterfoil.schema.encoding import b64_encode
 from counterfoil.schema.errors import CannotCheck, Rejected
 from counterfoil.schema.jws import Signer

@@ -7,7 +7,7 @@ hashed up to a root. Entries never change once written, so readers need no snaps
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from counterfoil.attest.database import Database, Layout, Transaction
+from counterfoil.attest.database import Database, Layout, Transaction, blob
 from counterfoil.schema.errors import CannotCheck, Rejected
 from counterfoil.verify import merkle
 from counterfoil.verify.merkle import Frontier, Subtrees
@@ -148,8 +148,3 @@ def node_at(hashes: object, level: int) -> bytes:
 def listed(numbers: Iterable[int]) -> str:
     """Our own integers as an SQL list. Thousands of parameters would be slow, or too many."""
     return f"({','.join(map(str, numbers)) or 'NULL'})"
-
-
-def blob(value: object) -> bytes:
-    """SQLite lets an edit put any type in any column."""
-    return value if isinstance(value, bytes) else str(value).encode()
