@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 from counterfoil.schema.lazy import lazy_exports
 
-_HOMES = {"Document": "document", "Format": "format", "Reading": "reading", "instant": "reading"}
+_HOMES = {"Document": "document", "Format": "format", "Reading": "reading", "Value": "document", "instant": "reading"}
 
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from counterfoil.bridge.document import Document as Document
+    from counterfoil.bridge.document import Value as Value
     from counterfoil.bridge.format import Format as Format
     from counterfoil.bridge.reading import Reading as Reading
     from counterfoil.bridge.reading import instant as instant

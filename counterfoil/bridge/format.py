@@ -11,8 +11,9 @@ from counterfoil.bridge.reading import Reading
 class Format(Struct, frozen=True, kw_only=True):
     """`detect` goes by content alone, is cheap, and imports nothing heavy. `read` adds to the reading.
 
-    `relate` is for what spans files, such as a chain. It is called once, after every input has been
-    read, with all the readings of this format. What it decides must not depend on their order.
+    `relate` is internal, and is for what spans files, such as a chain. It is called once, after every
+    input has been read, with all the readings of this format. They no longer have their files'
+    content, and what it decides must not depend on their order.
 
     The other members are short phrases, shown by `counterfoil formats` and in the docs.
     """

@@ -161,7 +161,7 @@ def test_plugins_are_listed_and_broken_ones_are_explained(run):
 
 
 def test_the_public_names():
-    assert counterfoil.bridge.__all__ == ["Document", "Format", "Reading", "instant"]
+    assert counterfoil.bridge.__all__ == ["Document", "Format", "Reading", "Value", "instant"]
     assert [
         getattr(counterfoil.bridge, name).__name__ for name in counterfoil.bridge.__all__
     ] == counterfoil.bridge.__all__
