@@ -81,6 +81,7 @@ def judge(gathered: Gathered, question: Question, *, consume: bool = False) -> R
         inputs=gathered.inputs,
         skipped=gathered.skipped,
         logs=[_coverage(anchor, gathered) for anchor in gathered.anchors],
+        completeness="logged" if any(anchor.covers != "receipt" for anchor in gathered.anchors) else "unconfirmed",
         findings=findings,
         records=listing,
     )

@@ -158,6 +158,7 @@ class Report(Struct, kw_only=True, omit_defaults=True):
     inputs: list[Input]
     skipped: list[str]
     logs: list[LogCoverage]
+    completeness: Literal["logged", "unconfirmed"]  # "logged": a bundle vouches for all that its entry in `logs` covers
     findings: list[Finding]
     records: list[RecordView] | None = None
 

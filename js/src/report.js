@@ -46,6 +46,7 @@ export function buildReport({ files, skipped, records, tasks, findings }, settin
     inputs: files.map(describeInput),
     skipped,
     logs: files.flatMap(describeLog),
+    completeness: files.some(({ anchor }) => anchor && anchor.covers !== "receipt") ? "logged" : "unconfirmed",
     findings,
   };
 }

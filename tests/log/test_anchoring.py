@@ -464,8 +464,9 @@ def test_the_command_line_says_how_complete_the_evidence_is(tmp_path):
     for name, data in {"loose": lines(*SIX), "old": whole_bundle(SIX[:4]), "held": checkpoint(SIX).encode()}.items():
         (tmp_path / name).write_bytes(data)
     assert "complete" in cli("verify", tmp_path / "loose", *flags).stdout
-    assert json.loads(cli("verify", tmp_path / "loose", *flags, "--json").stdout)["logs"] == []
-    [log] = json.loads(cli("verify", tmp_path / "old", *flags, "--json").stdout)["logs"]
+    loose, old = (json.loads(cli("verify", tmp_path / name, *flags, "--json").stdout) for name in ("loose", "old"))
+    assert (loose["logs"], loose["completeness"], old["completeness"]) == ([], "unconfirmed", "logged")
+    [log] = old["logs"]
     assert (log["origin"], log["size"], log["covers"]) == (ORIGIN, 4, "log")
     stale = cli("verify", tmp_path / "old", *flags, "--checkpoint", tmp_path / "held")
     assert (stale.exit_code, "log_rollback" in stale.stdout) == (3, True)
