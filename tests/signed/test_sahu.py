@@ -1,4 +1,5 @@
 import codecs
+import json
 
 import pytest
 
@@ -51,6 +52,8 @@ def test_lines_are_hashed_as_stored():
     report = check(lines(chain_of(sahu)).replace(b"\n", b"\r\n"))
     assert set(faults(report)) == {"chain_broken"}
     assert "CRLF" in messages(report)
+    report = check(lines([json.dumps(json.loads(line)).encode() for line in chain_of(sahu)]))
+    assert (set(faults(report)), "laid out again" in messages(report)) == ({"chain_broken"}, True)
 
 
 @pytest.mark.parametrize(

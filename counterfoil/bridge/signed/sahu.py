@@ -30,7 +30,7 @@ _SIGNED = ("step_id", "action_id", "params", "success", "ts_ms")
 _SIGNED_IF_PRESENT = ("seq", "actor", "prev_hash")
 _HEAD_SIGNED = ("chain_id", "count", "head_hash", "asserted_ts_ms")
 _HEAD_PREFIX = b"agent-receipt-head-v1:"
-_CRLF = "; its line ends were changed to CRLF, and this format hashes each line as stored"
+_AS_STORED = "and this format hashes each line as stored"
 
 
 class _Actor(Struct):
@@ -131,9 +131,17 @@ def _read_step(reading: Reading, members: dict[str, Any], line: bytes, value: Va
         prev=step.prev_hash,
         seq=step.seq,
         id=step.step_id,
-        hints={hex_digest(value.raw): _CRLF} if line.endswith(b"\r") else {},
+        hints=_hints(members, line, value),
     )
     reading.kept.append(link)
+
+
+def _hints(members: dict[str, Any], line: bytes, value: Value) -> dict[str, str]:
+    """The hash that the line had before an editor or a checkout changed it, with the cause."""
+    if line.endswith(b"\r"):
+        return {hex_digest(value.raw): f"; its line ends were changed to CRLF, {_AS_STORED}"}
+    compact = in_order(members)
+    return {} if compact == line else {hex_digest(compact): f"; it was laid out again, {_AS_STORED}"}
 
 
 def _read_head(reading: Reading, members: dict[str, Any]) -> None:
