@@ -21,7 +21,7 @@ SETTINGS_BYTES = 16 * _MIB  # a trust file, contract, map or key file
 PROOF_HASHES = 64
 
 # Within one foreign record or signed note. Each of these costs a signature check or a proof.
-SIGNATURES = 100
+SIGNATURES = 100  # on a checkpoint, rule L2 makes more a `bad_checkpoint`
 REGISTRATIONS = 32  # of one statement, in transparency services
 REGISTRATION_PROOFS = 8
 INVOICE_CHARACTERS = 16_384
