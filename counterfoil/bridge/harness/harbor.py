@@ -109,7 +109,7 @@ def _read_job(reading: Reading, value: object) -> None:
     name = choose_score(reading, {name for stats in evals.values() for name in stats.reward_stats})
     rewards = {key: _by_trial(stats.reward_stats.get(name or "", {})) for key, stats in evals.items()}
     mark = pass_mark(
-        reading, name, (float(text) for some in rewards.values() for texts in some.values() for text in texts)
+        reading, name, (_reward(text) for some in rewards.values() for texts in some.values() for text in texts)
     )
 
     listed = 0
@@ -122,7 +122,7 @@ def _read_job(reading: Reading, value: object) -> None:
             task = trial_name.rpartition("__")[0] or trial_name  # a trial is named TASK__SUFFIX
             trial = _trial(reading, trial_name, task, agent, summary_of=trial_name)
             _add_ending(trial, errors.get(trial_name, ()), None)
-            _add_reward(trial, name, min(map(float, rewards[key].get(trial_name, ())), default=None), mark, None)
+            _add_reward(trial, name, min(map(_reward, rewards[key].get(trial_name, ())), default=None), mark, None)
     for result in job.trial_results:  # older job files hold their trials too
         _read_trial(reading, result)
 
@@ -134,6 +134,13 @@ def _read_job(reading: Reading, value: object) -> None:
     if completed > listed:
         trial = _trial(reading, job.id, "(trials with no reward)", None, summary_of=f"{job.id} unlisted")
         trial.makes_no_claim("The job counts them, and does not name them.")
+
+
+def _reward(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise malformed(f"reward_stats: the reward {text!r:.60} is not a number") from None
 
 
 def _by_trial(groups: dict[str, list[str]]) -> dict[str, list[str]]:

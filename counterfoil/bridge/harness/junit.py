@@ -133,6 +133,8 @@ def _parse(document: Document) -> "Element":
         raise malformed("it declares a document type or an entity, which a test report has no use for") from None
     except ParseError as error:
         raise malformed(f"it is not well-formed XML, and may have been cut off: {error}") from None
+    except (LookupError, ValueError):
+        raise malformed("it declares an encoding that cannot be read; save it as UTF-8") from None
     if root.tag not in _SUITES:
         raise malformed(f"its root element is {root.tag!r:.60}, not 'testsuites' or 'testsuite'")
     return root

@@ -124,11 +124,13 @@ class _Exchange:
         self._unanswered.pop(id if "jsonrpc" in parsed else next(iter(self._unanswered), id), None)
         if parsed.get("error") is not None:
             self._add_unknown(id, "a request was answered with an error")
+        elif not isinstance(page := parsed.get("result", parsed), dict):
+            raise malformed("result: expected an object")
         else:
             for body in _unwrapped(parsed):
                 with reading.at(value.position):
                     self._take_body(as_shape(body, dict[str, Any]))
-            if parsed.get("result", parsed).get("nextPageToken"):
+            if page.get("nextPageToken"):
                 reading.note("it is one page of a longer list of tasks", code="incomplete_evidence")
 
     def _take_body(self, body: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict, deque
 from hashlib import sha256
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from counterfoil.bridge.document import Document, Value, as_shape
 from counterfoil.bridge.format import Format
@@ -44,6 +44,25 @@ class _Message(Struct):
     params: Any = None
     result: dict[str, Any] | None = None
     error: _Error | None = None
+
+
+class _Server(Struct):
+    name: str | None = None
+
+
+class _Meta(Struct):
+    server: _Server | None = field(default=None, name=_SERVER_INFO)
+
+
+class _Origin(Struct):
+    """The two places where a result may name its server."""
+
+    server: _Server | None = field(default=None, name="serverInfo")
+    meta: _Meta | None = field(default=None, name="_meta")
+
+    def name(self) -> str | None:
+        server = self.server or (self.meta.server if self.meta else None)
+        return server.name if server else None
 
 
 class _Params(Struct):
@@ -139,8 +158,7 @@ class _Transcript:
 
     def _take_answer(self, message: _Message) -> None:
         waiting, result = self._waiting[message.id], message.result or {}
-        meta = result.get("_meta") or {}
-        self._server = (result.get("serverInfo") or meta.get(_SERVER_INFO) or {}).get("name") or self._server
+        self._server = as_shape(result, _Origin).name() or self._server
         if _is_tool_result(result):
             self._add_result(waiting.popleft() if waiting else None, result)
         elif self._others[message.id]:
