@@ -90,6 +90,8 @@ class Reading:
             yield
         except Rejected as error:
             self.reject(error.code, error.message)
+        except UnicodeEncodeError:
+            self.reject("malformed", "a string holds an unpaired surrogate")
         except DAMAGE as error:
             cause = f"it lacks the member {error}" if isinstance(error, KeyError) else str(error)[:200]
             self.reject("malformed", f"it is not laid out as {self.format_name} requires: {cause}")

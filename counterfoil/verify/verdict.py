@@ -148,7 +148,7 @@ class Verdict:
         if self.self_confirmations and not self.counting:
             obstacle = min(objection.message for objection in self.self_confirmations)
         if self.evidence or self.attempts:
-            return "attempted", obstacle or "nobody but the agent says how it ended"
+            return "attempted", obstacle or f"nobody {'but the agent ' if self.claims else ''}says how it ended"
         if self.claims:
             return "claimed", obstacle if self.tainting else "there is only the agent's word"
         return "missing", obstacle if self.tainting else "there is no record of it"
