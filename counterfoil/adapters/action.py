@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from counterfoil.attest.observe.observer import Observer
+from counterfoil.gate.arguments import require_resending
 from counterfoil.schema.effect import Effect
 from counterfoil.schema.errors import CounterfoilError, Rejected
 from counterfoil.schema.receipt import Attempt
@@ -44,8 +45,7 @@ class Action:
             raise TypeError(f"params is a list of names, such as [{self.params!r}]")
         if isinstance(self.confirm, Observer) and self.confirm.action != self.name:
             raise ValueError(f"the observer could never confirm this action; give it action={self.name!r}")
-        if isinstance(self.confirm, Observer) and self.confirm.settle is not None and self.idempotent:
-            raise ValueError("an attempt that may be sent again never settles; leave out `settle` or `idempotent`")
+        require_resending(self.idempotent, self.confirm)
 
 
 def by_tool(actions: Iterable[Action]) -> dict[str, Action]:

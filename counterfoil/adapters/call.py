@@ -13,6 +13,7 @@ from counterfoil.adapters.action import BadArguments, awaitable_confirm, effect_
 from counterfoil.bridge.tokens import ATTEMPT_KEY, RECEIPT_KEY, find_receipts
 from counterfoil.gate import EffectFailed, NotAdmitted, OutcomeUnknown
 from counterfoil.schema.effect import Effect
+from counterfoil.schema.errors import Rejected
 from counterfoil.schema.receipt import Attempt, Receipt
 from counterfoil.verify.effects import describe, terms
 
@@ -126,6 +127,10 @@ class ToolCall(Generic[T]):
             yield
         except (BadArguments, NotAdmitted) as refusal:
             self._problem = f"Not run: {refusal}."
+        except Rejected as fault:
+            if self._attempt:
+                raise
+            self._problem = f"Not run: {fault.message}."  # the model's arguments do not fit in a receipt
         except EffectFailed as failure:
             self._attempt, self._receipt, self._problem = failure.attempt, failure.receipt, f"Not done: {failure}."
         except OutcomeUnknown as doubt:

@@ -44,7 +44,7 @@ class Responder:
         if attempt is None:
             return None
         # Asked before signing too: an issuer with a log publishes all that it signs.
-        passed = self._replies.barring_failure(attempt)
+        passed = self._replies.barring_failure(attempt) if isinstance(attempt, Attempt) else None
         return passed or self._replies.settle(attempt, self._issuer.fail(attempt, **details))
 
     def close(self) -> None:

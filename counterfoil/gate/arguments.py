@@ -67,6 +67,13 @@ def require_plain(**callbacks: object) -> None:
             raise TypeError(f"{name} is async, and would never be awaited here; only `arun` takes async callbacks")
 
 
+def require_resending(idempotent: bool, confirm: object) -> None:
+    if not isinstance(idempotent, bool):  # a setting read as the text "false" would repeat the effect
+        raise TypeError(f"idempotent must be True or False, not {idempotent!r:.60}")
+    if idempotent and getattr(confirm, "settle", None) is not None:  # an observer's settling time
+        raise ValueError("an attempt that may be sent again never settles; leave out `settle` or `idempotent`")
+
+
 def require_seconds(timeout: float | None) -> None:
     if timeout is not None and not timeout >= 0:
         raise ValueError(f"timeout is a number of seconds, 0 or more, not {timeout!r}")

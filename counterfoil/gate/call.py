@@ -47,8 +47,7 @@ class Wish:
         arguments.require_action(self.task_id, self.effect)
         arguments.require_callable(do=self.do, confirm=self.confirm)
         arguments.require_seconds(self.timeout)
-        if self.idempotent and getattr(self.confirm, "settle", None) is not None:  # an observer's settling time
-            raise ValueError("an attempt that may be sent again never settles; leave out `settle` or `idempotent`")
+        arguments.require_resending(self.idempotent, self.confirm)
         if self.key is not None:
             arguments.require_names(key=self.key)
 

@@ -139,3 +139,8 @@ def test_the_words_of_an_exception_are_not_printed_by_default(world, caplog):
     world.mode = "down"
     world.guard().call(world.tool, **ARGUMENTS)
     assert "ConnectionError" in caplog.text and "no reply" not in caplog.text
+
+
+def test_arguments_too_large_for_a_receipt_are_refused_in_words(world):
+    assert world.guard().call(world.tool, order="A" * 70_000).startswith("Not run: the receipt has 70,")
+    assert world.calls == 0

@@ -346,3 +346,12 @@ def test_a_failed_effect_that_happened_under_another_attempt_is_not_tried_again(
     for effect, do in ((REFUND, lambda a: shop.issuer.confirm(a, target="shop://1", effect=MAIL)), (MAIL, never)):
         with pytest.raises(OutcomeUnknown, match="disputed"):
             gate.run(task_id="t", effect=effect, do=do)
+
+
+def test_a_setting_read_as_text_does_not_send_an_attempt_again(start, shop):
+    gate = start()
+    with pytest.raises(OutcomeUnknown):
+        gate.run(task_id="t", effect=REFUND, do=shop.do_and_drop)
+    with pytest.raises(TypeError, match="idempotent must be True or False"):
+        gate.run(task_id="t", effect=REFUND, do=shop.do, idempotent="false")
+    assert shop.effects == [REFUND]

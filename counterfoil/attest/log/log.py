@@ -22,6 +22,7 @@ from counterfoil.schema.encoding import b64_encode
 from counterfoil.schema.errors import CannotCheck, Rejected
 from counterfoil.schema.items import Item
 from counterfoil.schema.jws import Signer
+from counterfoil.schema.keys import PublicKey
 from counterfoil.schema.receipt import Receipt
 from counterfoil.verify.checker import Checker
 from counterfoil.verify.checkpoint import ProofFile
@@ -266,7 +267,7 @@ class Log:
 def _check_types(trust: object, key: object) -> None:
     if trust is not None and not isinstance(trust, Trust):
         raise TypeError("trust must be a Trust, such as Trust.load('trust.toml')")
-    if key is not None and not (hasattr(key, "sign") and hasattr(key, "public_key")):
+    if key is not None and not (hasattr(key, "sign") and isinstance(getattr(key, "public_key", None), PublicKey)):
         raise TypeError("key must be a private key, such as Key.load('log.key')")
 
 
