@@ -127,9 +127,12 @@ SAYINGS = st.fixed_dictionaries(
 class Hostile(History):
     """Anyone may sign anything about any attempt, at any time."""
 
-    @initialize(terms=st.sampled_from(TERMS), first=SAYINGS)
-    def begin(self, terms, first):
+    @initialize(terms=st.sampled_from(TERMS), first=SAYINGS, boasts=st.booleans())
+    def begin(self, terms, first, boasts):
         self.open(terms[0])
+        if boasts:  # later, a task is seldom only claimed
+            self.claim("t")
+            self.the_verifier_agrees()
         self.effects = [*terms[1] * 3, PAY_B]
         self.run([first], [], 0, task_id="t")
 
