@@ -38,16 +38,19 @@ INTERNAL = {
     "counterfoil.adapters.autogen.ReceiptTermination": "reset terminated",
     "counterfoil.adapters.langchain.GuardMiddleware": "aafter_agent after_agent awrap_model_call wrap_model_call",
     "counterfoil.bridge.Document": "items looks_like_json raw_head size stream xml_root",
+    "counterfoil.bridge.Format": "relate",
     "counterfoil.bridge.Reading": (
-        "choices detailed format_name kept position problems records refuse_all signer_fault summaries"
+        "choices detailed details format_name kept position problems records refuse_all release signer_fault summaries"
     ),
+    "counterfoil.bridge.Reading.add": "fault result summary_of",
+    "counterfoil.bridge.Reading.note": "code",
     "counterfoil.log.Refused": "of",
     "counterfoil.observe.Observer": "action settle",
 }
 # A program is handed these, as it is our errors, and never constructs one. Only a bridge raises `Rejected`.
 HANDED = {
     *("Appended", "Attempt", "Completion", "Context", "Contract", "Document", "Item", "Observer", "Proposal"),
-    *("Reading", "Receipt", "Refusal", "Repair", "Report", "Request"),
+    *("Reading", "Receipt", "Refusal", "Repair", "Report", "Request", "Value"),
 }
 
 
