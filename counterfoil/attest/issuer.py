@@ -10,6 +10,7 @@ from counterfoil.schema.body import CONFIRMING, PROFILE, RESULTS, TESTIMONY, Sou
 from counterfoil.schema.effect import Effect
 from counterfoil.schema.errors import malformed
 from counterfoil.schema.jws import Signer
+from counterfoil.schema.keys import PublicKey
 from counterfoil.schema.receipt import Attempt, Receipt
 from counterfoil.schema.times import format_timestamp, to_instant
 
@@ -63,7 +64,7 @@ class Issuer:
     ) -> None:
         if not isinstance(name, str) or not name:
             raise ValueError("an issuer needs a name")
-        if not hasattr(key, "sign") or not hasattr(key, "public_key"):
+        if not hasattr(key, "sign") or not isinstance(getattr(key, "public_key", None), PublicKey):
             raise TypeError("an issuer needs a key, such as Key.load(path); no temporary key stands in")
         if source != TESTIMONY and source not in CONFIRMING:
             raise ValueError(f"source must be one of {', '.join((TESTIMONY, *CONFIRMING))}, not {source!r}")

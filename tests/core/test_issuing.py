@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from cryptography.hazmat.primitives import serialization as formats
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from counterfoil import CannotCheck, Issuer, Key, Receipt, Rejected, Trust
 from tests.support import REFUND, cli, issuer, key_of, say, spawn, states, verify
@@ -210,3 +211,8 @@ def test_a_damaged_whole_line_is_never_removed(old, new, shop_key):
     result = extend(shop_key, "c")
     assert (result.exit_code, result.stdout, chain.read_bytes()) == (2, "", damaged)
     assert "chain.jsonl:" in result.stderr
+
+
+def test_another_librarys_key_is_refused_before_anything_is_done():
+    with pytest.raises(TypeError, match="an issuer needs a key"):
+        Issuer("shop", Ed25519PrivateKey.generate())
