@@ -158,9 +158,20 @@ class NativeReader:
         records.extend(self._checked(self.checker.check_items, items))
 
     def _checked(self, check: Callable[[list[Item]], list[T]], items: Iterable[Item]) -> Iterator[T]:
-        for results in self._workers.map(check, batches(items)):
+        """A read error is raised only after all that came before it was checked, since that may hold a failure."""
+        errors: list[OSError] = []
+
+        def readable() -> Iterator[Item]:
+            try:
+                yield from items
+            except OSError as error:
+                errors.append(error)
+
+        for results in self._workers.map(check, batches(readable())):
             yield from results
             self._on_batch()
+        if errors:
+            raise errors[0]
 
     def _read_bundle(self, document: Document, records: list[Record]) -> Anchor:
         items, question = document.items(), self._question

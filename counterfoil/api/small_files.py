@@ -18,9 +18,12 @@ class SmallFiles:
         self._items: list[Item] = []
 
     def add(self, input: int, path: Path | None, items: Iterable[Item]) -> None:
-        read = list(items)
-        self._files.append((input, len(read), path))
-        self._items += read
+        before = len(self._items)
+        try:
+            for item in items:
+                self._items.append(item)
+        finally:  # what was read before an error may be a failure
+            self._files.append((input, len(self._items) - before, path))
 
     def take(self) -> list[Item]:
         """The items added since the last call."""
