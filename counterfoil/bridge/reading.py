@@ -7,6 +7,7 @@ import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -37,6 +38,11 @@ DAMAGE = (
 )
 _LAST_SECOND = 253_402_300_799  # of the year 9999
 _NAME_CHARACTERS = 500
+# Reports give a record's id, which is a digest of these. So the list must never change.
+_what_it_says = attrgetter(
+    *("signed", "run_id", "task_id", "source", "stage", "issuer", "evidence_type", "target", "time", "agent_id"),
+    *("key", "prior", "task_hash", "effect", "reason", "implied"),
+)
 
 
 class Unreadable(Exception):
@@ -180,7 +186,7 @@ class Reading:
             reason=_text(reason),
             implied=implied,
         )
-        record.id = digest(msgspec.json.encode([self.format_name, record, _text(claim)]))
+        record.id = digest(msgspec.json.encode([self.format_name, _what_it_says(record), _text(claim)]))
         record.position = self.position
         if self.choices.detail:
             clean_refs = {_text(name) or "": _text(value) or "" for name, value in (refs or {}).items()}

@@ -236,3 +236,10 @@ def test_a_newer_store_is_refused_untouched_even_by_a_process_that_had_it_open(f
     with pytest.raises(CannotCheck, match=newer):
         start(store)
     assert contents(store) == before
+
+
+def test_a_foreign_record_keeps_its_id():
+    junit = b'<testsuite name="s"><testcase name="n"/></testsuite>'
+    assert [record.id for record in verify([junit], records=True).records] == [
+        "sha256:eb550bcf07d693fb092dfadd5f75d11a7481c20c9c6c400056a743145cc8cbf5"
+    ]
