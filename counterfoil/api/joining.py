@@ -174,5 +174,5 @@ def require_one_run(records: Iterable[Record], inputs: Sequence[Input]) -> None:
             both = " and ".join(f"{word!r} in {inputs[min(files)].name}" for word, files in sorted(said.items())[:2])
             raise CannotCheck(
                 f"files that name no run give the task {task_id!r} two {what}: {both}. "
-                "Say which run each file belongs to with --map"
+                "Say which run each file belongs to with --map, a TOML file of [[input]] rows with a path and a run"
             )

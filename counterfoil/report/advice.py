@@ -43,7 +43,7 @@ ADVICE = {
     "out_of_order": "Check the order of the effects, or have the observer read back in the contract's order.",
     # Notes
     "unsigned_evidence": "Pass --accept-unsigned if you trust where these files came from.",
-    "incomplete_evidence": "Ask whoever issued it for the part that the message names.",
+    "incomplete_evidence": "Run or score those trials again, or get the missing part from whoever issued it.",
     "unused_map_row": "Check the row's path and id.",
     "format_note": "Nothing is required.",
 }

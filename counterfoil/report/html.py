@@ -21,6 +21,7 @@ def render_html(report: Report) -> bytes:
     """The timelines come from `report.records`, so verify with `records=True`."""
     if report.records is None:
         raise ValueError("an HTML report shows each record, so verify with records=True")
+    report = words.as_shown(report)
     headline, icon = _VERDICTS[report.exit_code]
     outcome = words.outcome(report).partition(": ")[2]
     return render_page(

@@ -24,7 +24,7 @@ _COLOURS = {
 
 def render_text(report: Report, *, everything: bool = False) -> str:
     """Long tables are cut, with a count of what is left, unless `everything` is asked for."""
-    most = None if everything else 1
+    report, most = words.as_shown(report), None if everything else 1
     sections = (
         _tasks(report, most and _MOST_TASKS),
         _figures(report),

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from msgspec.structs import replace
+
 from counterfoil.verify.rates import wilson
 from counterfoil.verify.report import Agent, Finding, Report, Summary, Task
 from counterfoil.verify.verdict import State
@@ -30,12 +32,27 @@ def worst_first(tasks: list[Task]) -> list[Task]:
     return sorted(tasks, key=lambda task: WORST_FIRST.index(task.state))
 
 
+def as_shown(report: Report) -> Report:
+    """With no key, every signed pass is an unproven claim. A person would read that rate as the agent's fault."""
+    if not any(finding.code == "no_keys" for finding in report.findings):
+        return report
+    return replace(report, summary=replace(report.summary, false_completion_rate=None, interval=None), agents=[])
+
+
+def interval(figures: Summary | Agent) -> tuple[float, float]:
+    """The report's own is already rounded, and would be rounded twice."""
+    return wilson(figures.refuted + figures.unproven, figures.claims)
+
+
 def rate(figures: Summary | Agent) -> str:
     """For example: 50.0%, 1 of 2 claims (95% interval 9.5% to 90.5%)."""
     if figures.false_completion_rate is None:
-        return "not known while unsigned records are ignored" if figures.claims else "none, as nothing was claimed"
+        if not figures.claims:
+            return "none, as nothing was claimed"
+        lacks_keys = isinstance(figures, Summary) and not figures.ignored
+        return "not known while " + ("no key is trusted" if lacks_keys else "unsigned records are ignored")
     false = figures.refuted + figures.unproven
-    low, high = wilson(false, figures.claims)  # the report's own interval is already rounded
+    low, high = interval(figures)
     share = f"{false:,} of {count(figures.claims, 'claim')}"
     return f"{figures.false_completion_rate:.1%}, {share} (95% interval {low:.1%} to {high:.1%})"
 

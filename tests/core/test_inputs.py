@@ -1,6 +1,7 @@
 """Files as people really hand them over (R12, X2)."""
 
 import gzip
+import io
 import json
 import os
 import subprocess
@@ -235,6 +236,28 @@ def test_a_map_that_moves_only_the_pass_does_not_hide_whose_it_is():
     report = verify([issuer("shop").sign(claim), ("pass", own)], **options)
     assert (states(report), codes(report)) == ({"refund": "attempted"}, {"self_confirmation"})
     assert verify([issuer("shop").sign(claim), ("pass", other)], **options).ok
+
+
+@pytest.mark.parametrize("padding", [0, 5000], ids=["small file", "large file"])
+def test_a_read_error_loses_nothing_that_came_before_it(padding):
+    class Failing(io.BytesIO):
+        def readline(self, size):
+            if self.tell() > self.getbuffer().nbytes // 2:
+                raise OSError(5, "Input/output error")
+            return super().readline(size)
+
+    lines = [say("shop", "fail", 5).to_json(), *[LINES[0].encode() + b" " * padding] * 500]
+    report = verify([say("shop", "confirm"), ("disk", Failing(b"\n".join(lines)))])
+    assert (report.exit_code, codes(report), states(report)["refund"]) == (2, {"unreadable"}, "failed")
+
+
+def test_without_keys_no_rate_is_shown(tmp_path):
+    (tmp_path / "run.jsonl").write_text(LINES[0])
+    result = cli("verify", tmp_path / "run.jsonl", "--html", tmp_path / "report.html")
+    assert result.exit_code == 2
+    for shown in (result.stdout, (tmp_path / "report.html").read_text()):
+        assert "not known while no key is trusted" in shown
+        assert "100.0%" not in shown
 
 
 def die_on_the_second(batch):
