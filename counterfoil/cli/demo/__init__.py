@@ -37,6 +37,12 @@ _SCENES = (
         3,
     ),
 )
+_RECAP = """\
+  1. The refund that happened was confirmed (exit 0).
+  2. The false "done" was refuted (exit 1).
+  3. The edited receipt was rejected (exit 3).
+  4. The cut-off log was rejected (exit 3).
+"""
 
 
 @click.command("demo")
@@ -60,6 +66,7 @@ def command(folder: Path | None) -> None:
             output.show(f"(exit {status})\n")
             if status != expected:
                 raise CannotCheck(f"the demo expected exit {expected} here, and got {status}")
+    output.show(f"\n{click.style('In short', bold=True)}\n{_RECAP}")
     output.show(f"\nThe keys, receipts, log and database are in {folder}. Edit one, and verify again.\n")
 
 
