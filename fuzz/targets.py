@@ -140,7 +140,8 @@ def _is_damaged(report: Report | None) -> bool:
 def _statements(report: Report, is_signed: Callable[[Any], object]) -> Iterator[object]:
     """What the report takes to be signed: each such record, and the head of each log."""
     for r in filter(is_signed, report.records or ()):
-        yield r.id, r.signer, r.run_id, r.task_id, r.source, r.state, r.target, r.timestamp, repr(r.effect)
+        id = None if r.format in ("cose", "scitt") else r.id  # it covers the format, and one message may be either
+        yield id, r.signer, r.claim, r.run_id, r.task_id, r.source, r.state, r.target, r.timestamp, repr(r.effect)
     for log in report.logs:
         yield log.origin, log.size, log.root
 

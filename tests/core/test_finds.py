@@ -65,9 +65,24 @@ def test_a_key_id_with_an_unpaired_surrogate():
     assert [finding["code"] for finding in report.to_dict()["findings"]] == ["malformed"]
 
 
-def test_a_contract_with_an_unpaired_surrogate():
+@pytest.mark.parametrize(
+    "load",
+    [
+        lambda: Contract.parse(m.dumps({"ignore": [LONE]})),
+        lambda: Trust.from_dict(trust_dict(shop={"name": LONE})),
+        lambda: verify([], map={"input": [{"path": "*", "run": LONE}]}),
+    ],
+    ids=["contract", "trust", "map"],
+)
+def test_settings_with_an_unpaired_surrogate(load):
     with pytest.raises(CannotCheck, match="surrogate"):
-        Contract.parse(m.dumps({"ignore": [LONE]}))
+        load()
+
+
+def test_a_map_with_a_null_character_in_a_path(tmp_path):
+    (tmp_path / "map.json").write_bytes(m.dumps({"input": [{"path": "\0..", "task": "t"}]}))
+    with pytest.raises(CannotCheck, match=r"map\.json"):
+        verify([], map=tmp_path / "map.json")
 
 
 def sigstore(entry=(), proof=(), **material):
