@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from counterfoil import CannotCheck, Contract, Trust
+from counterfoil.bridge.export.verdicts import to_aon
 from counterfoil.bridge.standard import dsse
 from counterfoil.schema.keys import PublicKey
 from fuzz import seeds, targets
@@ -99,12 +100,25 @@ def ours_in_erc_8004(**evidence):
     return m.validation(evidence=json.dumps({"type": "urn:counterfoil:evidence:1", **evidence}))
 
 
+def ours_in_aon():
+    receipts = [say("shop", "confirm")]
+    return json.loads(to_aon(verify(receipts).tasks[0], receipts))
+
+
 FINDS = [
     ("a2a", h.rpc(5, result="message"), "result"),
     ("mcp", h.lines(h.mcp_call(), h.mcp_result(meta="text")), "_meta"),
     ("harbor", h.harbor_job({"high": ["a__x1"]}), "reward"),
     ("junit", '<?xml version="1.0" encoding="utfe-8"?><testsuites/>', "encoding"),
     ("agentdojo", {**h.agentdojo(), LONE: 1}, "unpaired surrogate"),
+    (
+        "agentdojo",
+        h.agentdojo(messages=[{"role": "assistant", "content": [{"type": "text", "content": True}]}]),
+        "content",
+    ),
+    ("aon", {**ours_in_aon(), "system_verification": "text"}, "system_verification"),
+    ("aon", s.less(ours_in_aon(), "support_level"), "support_level"),
+    ("otel", h.otlp({**h.tool_span(), "attributes": [{"key": "a", "value": {"intValue": "text"}}]}), "intValue"),
     ("aer1", s.less(s.aer1(), "canonical_bytes"), "canonical_bytes"),
     ("agent-receipts", {**s.obsigna(), "type": []}, "AgentReceipt"),
     ("aps", s.aps("action-intent", issued_at="2026-02-30T12:00:00.000Z"), "issued_at"),
