@@ -28,6 +28,7 @@ def test_a_validation_response_is_unsigned_evidence(response, state):
 
 def test_a_response_in_between_needs_a_threshold():
     assert "needs_option" in faults(read(validation(70), accept_unsigned=True))
+    assert "needs_option" in faults(read(validation(5), accept_unsigned=True, pass_at=0.7))
     assert read(validation(70), accept_unsigned=True, pass_at=70).ok
     assert states(read(validation(70), accept_unsigned=True, pass_at=71)) == {REQUEST: "failed"}
 

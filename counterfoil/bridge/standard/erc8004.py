@@ -133,8 +133,9 @@ def _is_pass(response: int, pass_at: float | None) -> bool:
     """The standard fixes 0 and 100, so a threshold meant for another file's scale cannot move them."""
     if response in (0, 100):
         return response == 100
-    if pass_at is None:
-        raise Unreadable("needs_option", f"the response is {response} of 100; say what passes with --pass-at")
+    if pass_at is None or 0 < pass_at < 1:  # a fraction would pass every one of the others
+        message = f"the response is {response} of 100; say what passes, on that scale, with --pass-at"
+        raise Unreadable("needs_option", message)
     return response >= pass_at
 
 
