@@ -64,6 +64,8 @@ class Map:
                 for number, row in enumerate(self._rows, 1):
                     if not (row.run or row.task or row.agent):
                         raise CannotCheck(f"input {number} gives none of run, task and agent")
+                    if "\0" in row.path:
+                        raise CannotCheck(f"input {number}: its path holds a null character")
         # Each is filed under its rarest part, so that a map with a row for every file is not tried whole on each.
         globs = [_Glob(number, pattern) for number, row in enumerate(self._rows) for pattern in self._patterns(row)]
         counts = Counter(part for glob in globs for part in glob.parts)

@@ -15,6 +15,10 @@ from counterfoil.bridge.reading import Reading
 from counterfoil.schema.body import Name
 
 
+class _Text(Struct):
+    content: str | None = None
+
+
 class _Message(Struct):
     role: str
     content: str | list[dict[str, Any]] | None = None  # newer files have a list of blocks
@@ -22,7 +26,8 @@ class _Message(Struct):
 
     def text(self) -> str:
         if isinstance(self.content, list):
-            return "".join(block.get("content") or "" for block in self.content if block.get("type") == "text")
+            blocks = (as_shape(block, _Text) for block in self.content if block.get("type") == "text")
+            return "".join(block.content or "" for block in blocks)
         return self.content or ""
 
 

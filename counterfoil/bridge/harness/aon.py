@@ -286,17 +286,29 @@ def _shape_of(record: dict[str, Any]) -> _Shape | None:
     return next((shape for marks, shape in _SHAPES.items() if all(mark in record for mark in marks)), None)
 
 
+class _SystemVerification(Struct):
+    state: str
+
+
+class _Export(Struct):
+    proof_object_id: str
+    task_id: str
+    support_level: str
+    system_verification: _SystemVerification
+
+
 def _read_export(reading: Reading, proof: dict[str, Any]) -> None:
     """Our own. Its other members only sum the receipts up: nobody signed them, and they are no second verdict."""
     from counterfoil.bridge.standard.enclosed import read_receipts, summary_fault
 
     records = read_receipts(reading, proof[_ENCLOSED])
-    level, state = proof["support_level"], proof["system_verification"]["state"]
+    export = as_shape(proof, _Export)
+    level, state = export.support_level, export.system_verification.state
     fault = summary_fault(
         proof, records, is_confirmed=_SUPPORT_LEVELS.get(level) == "confirmed" or state == "confirmed"
     )
-    claim = f"the task {proof['task_id']} is {level}"
-    reading.add("claimed", TESTIMONY, task=None, claim=claim, target=proof["proof_object_id"], fault=fault)
+    claim = f"the task {export.task_id} is {level}"
+    reading.add("claimed", TESTIMONY, task=None, claim=claim, target=export.proof_object_id, fault=fault)
 
 
 def _read_record(reading: Reading, value: Value) -> None:

@@ -24,7 +24,7 @@ from counterfoil.bridge.reading import Reading, instant, shortened
 from counterfoil.bridge.tokens import ATTEMPT_HEADER, ATTEMPT_KEY, RECEIPT_HEADER, RECEIPT_KEY
 from counterfoil.schema.body import TESTIMONY, Name
 from counterfoil.schema.canonical import parse_json
-from counterfoil.schema.errors import Rejected
+from counterfoil.schema.errors import Rejected, malformed
 from counterfoil.schema.times import SECOND
 
 _ERROR = (2, "STATUS_CODE_ERROR")
@@ -92,13 +92,21 @@ def _unwrap_all(attributes: list[_Attribute]) -> dict[str, Any]:
     return {attribute.key: _unwrap(attribute.value) for attribute in attributes}
 
 
+class _Nested(Struct):
+    array: dict[str, list[dict[str, Any]]] = field(default_factory=dict, name="arrayValue")
+    pairs: dict[str, Any] = field(default_factory=dict, name="kvlistValue")
+
+
 def _unwrap(value: dict[str, Any]) -> Any:
     if "arrayValue" in value:
-        return [_unwrap(item) for item in value["arrayValue"].get("values", ())]
+        return [_unwrap(item) for item in as_shape(value, _Nested).array.get("values", ())]
     if "kvlistValue" in value:
-        return _unwrap_all(as_shape(value["kvlistValue"].get("values", []), list[_Attribute]))
+        return _unwrap_all(as_shape(as_shape(value, _Nested).pairs.get("values", []), list[_Attribute]))
     if "intValue" in value:
-        return int(value["intValue"])
+        try:
+            return int(value["intValue"])
+        except (OverflowError, TypeError, ValueError):
+            raise malformed("intValue is not a whole number") from None
     return next(iter(value.values()), None)
 
 
