@@ -18,6 +18,7 @@ _skim = msgspec.json.Decoder(msgspec.Raw).decode
 _skim_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _TOKEN_START = re.compile(rb"e[yw][\w-]{8,}\.")  # how base64url writes a brace, up to the first dot
 _TOKEN = re.compile(r"e[yw][\w-]{8,}\.\S*", re.ASCII)
+_BRACE = ord("{")
 _SPACE = re.compile(r"[ \t\r\n]*")
 _NEXT_OBJECT = re.compile(r"\n(?=\{)")
 
@@ -40,7 +41,11 @@ def split_items(lines: Iterable[bytes]) -> Iterator[Item]:
         if len(block) > limits.DOCUMENT_COMMAS and block.count(b",") > limits.DOCUMENT_COMMAS:
             yield Item(number, b"", too_large(f"it has more than {limits.DOCUMENT_COMMAS:,} values; put one a line"))
             return
-        is_object = block[0] == ord("{") and _is_json(block)
+        is_object = block[0] == _BRACE and _is_json(block)
+        if is_object and len(block) >= limits.SCRAP_BYTES:
+            position = number
+            yield Item(number, block)
+            continue
         for item in [Item(number, block)] if is_object else map(_unquoted, _scan(block, number, position)):
             position = item.position
             if item.fault or len(item.raw) < limits.SCRAP_BYTES:

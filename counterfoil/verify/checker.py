@@ -1,6 +1,6 @@
 """From one receipt to one record: its form, its signature and its signer's rights (rules T4 to T6)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from sys import intern
 from typing import Any
 
@@ -19,6 +19,7 @@ from counterfoil.verify.record import Detail, Fault, Record, unsigned_status
 from counterfoil.verify.trust import Trust
 
 _SignedPart = tuple[PublicKey, bytes, bytes]
+_TOGETHER = 48
 _DOT = ord(".")  # `in` finds a number among bytes much sooner than it finds bytes
 
 
@@ -35,19 +36,20 @@ class Checker:
 
     def check_item(self, item: Item) -> tuple[Record, Receipt | None]:
         """Check a receipt written as JSON or as a token. Also returns the receipt, if it is one."""
-        return self.check_each([item])[0]
+        return next(self.check_each([item]))
 
     def check_items(self, items: Sequence[Item]) -> list[Record]:
         return [record for record, _ in self.check_each(items)]
 
-    def check_each(self, items: Sequence[Item]) -> list[tuple[Record, Receipt | None]]:
-        # One step for all, then the next: taking turns with libsodium would keep emptying the processor's caches.
-        parsed = list(map(self._parse, items))
-        outcomes = [part is not None and part[0].verifies(part[1], part[2]) for _, part in parsed]
-        return [
-            (one, None) if isinstance(one, Record) else (self._record(one, item.position, verifies), one)
-            for item, (one, _), verifies in zip(items, parsed, outcomes, strict=True)
-        ]
+    def check_each(self, items: Sequence[Item]) -> Iterator[tuple[Record, Receipt | None]]:
+        # Each step for a few dozen at a time. Taking turns with libsodium for every receipt would push each one's
+        # code out of the processor's caches, and so would holding hundreds of receipts.
+        for start in range(0, len(items), _TOGETHER):
+            some = items[start : start + _TOGETHER]
+            parsed = list(map(self._parse, some))
+            outcomes = [part is not None and part[0].verifies(part[1], part[2]) for _, part in parsed]
+            for item, (one, _), verifies in zip(some, parsed, outcomes, strict=True):
+                yield (one, None) if isinstance(one, Record) else (self._record(one, item.position, verifies), one)
 
     def _parse(self, item: Item) -> tuple[Receipt | Record, _SignedPart | None]:
         """The receipt and its signed part or, if it is no receipt, the rejected record."""

@@ -55,7 +55,7 @@ class Admitted(Struct, gc=False):
 def admit(checker: Checker, offered: Sequence[tuple[int, Offered]]) -> list[Admitted | Refusal]:
     """Apply the verifier's own checks to a few numbered receipts."""
     given = [(position, _as_checkable(position, one)) for position, one in offered]
-    checked = iter(checker.check_each([one for _, one in given if isinstance(one, Item)]))
+    checked = checker.check_each([one for _, one in given if isinstance(one, Item)])
     return [
         _decide(one.position, *next(checked)) if isinstance(one, Item) else _decide(position, checker.check(one), one)
         for position, one in given
