@@ -26,6 +26,8 @@ class Job(Struct, gc=False):
 def answer(job: Job) -> Reply:
     try:
         report = _verify(job)
+        if any((finding.code, finding.level) == ("too_large", "unchecked") for finding in report.findings):
+            raise MemoryError  # the verifier caught it for one file, but this process is no longer fit to go on
         if job.as_page:
             from counterfoil.report.html import render_html
 
