@@ -146,17 +146,24 @@ class Issuer:
         }
         if source == TESTIMONY:
             body["agent_id"] = self.name
+        effect, only_strings = None, True
         for name, value in details.items():
-            if value is None or name in _PLACED:
+            if value is None:
                 continue
+            if name == "effect" and isinstance(value, Effect):
+                effect = value
+                continue
+            only_strings = only_strings and type(value) is str
             if name in _OPTIONAL:
                 body[_OPTIONAL[name]] = value
-            elif name == "effect" and isinstance(value, Effect):
-                body["effect"] = value.to_dict()
-            else:
+            elif name not in _PLACED:
                 member, written = _member(name, value)
                 body[member] = written
-        return self._sign(kind, body)
+        if only_strings and self._log is None and self._heads is None:  # the usual case, with nothing to search
+            with self._lock:
+                self._date(body)
+            return kind._from_strings(body, effect).signed_by(self.key)
+        return self._sign(kind, body if effect is None else {**body, "effect": effect.to_dict()})
 
     def _sign(self, kind: type[R], body: dict[str, Any]) -> R:
         if self._log is not None:

@@ -27,7 +27,7 @@ from counterfoil.schema.jws import Signer, read_detached, sign_detached
 _SIGNATURE_MEMBER = b',"signature":"%b"'
 _SIGNATURE_OVERHEAD = len(_SIGNATURE_MEMBER % b"")
 _ROOM = limits.RECEIPT_BYTES - _SIGNATURE_OVERHEAD  # for a body and its signature
-_UNDECIDED = (msgspec.MsgspecError, Rejected, RecursionError, TypeError, ValueError)
+_UNDECIDED = (msgspec.MsgspecError, Rejected, RecursionError, ValueError)
 
 
 class _SignedBody(Body, kw_only=True):
@@ -102,12 +102,12 @@ class Receipt:
 
     @classmethod
     def from_dict(cls, value: Mapping[str, Any]) -> Self:
-        try:
-            if _is_plain(msgspec.convert(value, Body)):  # the encoder alone would write bytes or a date as a string
+        if isinstance(value, dict) and is_plain(value, limits.RECEIPT_DEPTH) and "signature" not in value:
+            try:
                 body = encode_plain(value)
                 return cls(body, read_body(body))
-        except _UNDECIDED:
-            pass
+            except _UNDECIDED:
+                pass
         if not isinstance(value, Mapping):
             raise malformed("a receipt must be a JSON object")
         members = dict(value)
@@ -116,6 +116,15 @@ class Receipt:
         signature = members.pop("signature", UNSET)
         body = canonical(members)
         return cls(body, read_body(body), signature)
+
+    @classmethod
+    def _from_strings(cls, value: dict[str, Any], effect: Effect | None) -> Self:
+        """`from_dict`, for a caller who knows `value` to be plain. An effect is canonical already."""
+        try:
+            body = encode_plain(value if effect is None else {**value, "effect": msgspec.Raw(effect.to_json())})
+            return cls(body, read_body(body))
+        except (*_UNDECIDED, TypeError):
+            return cls.from_dict(value if effect is None else {**value, "effect": effect.to_dict()})
 
     @classmethod
     def from_cbor(cls, data: bytes) -> Self:

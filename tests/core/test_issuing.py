@@ -4,13 +4,17 @@ import json
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
+import rfc8785
 from cryptography.hazmat.primitives import serialization as formats
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from counterfoil import CannotCheck, Issuer, Key, Receipt, Rejected, Trust
+from counterfoil import CannotCheck, Effect, Issuer, Key, Receipt, Rejected, Trust
 from tests.support import REFUND, cli, issuer, key_of, say, spawn, states, verify
 
 ATTEMPT = say("agent", "attempt", key="k", effect=REFUND)
@@ -216,3 +220,12 @@ def test_a_damaged_whole_line_is_never_removed(old, new, shop_key):
 def test_another_librarys_key_is_refused_before_anything_is_done():
     with pytest.raises(TypeError, match="an issuer needs a key"):
         Issuer("shop", Ed25519PrivateKey.generate())
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.text(min_size=1), st.dictionaries(st.text(), st.floats(-1e15, 1e15) | st.text() | st.booleans(), max_size=4))
+def test_both_ways_of_issuing_sign_the_canonical_bytes(text, params):
+    details = {"task_id": text, "claim": text, "key": text, "effect": Effect("write", params)}
+    usual = say("shop", "confirm", **details)
+    assert usual == say("shop", "confirm", **details, at=datetime(2026, 3, 1, 12, tzinfo=UTC))
+    assert usual.body == rfc8785.dumps(json.loads(usual.body))
