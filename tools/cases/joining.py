@@ -43,6 +43,16 @@ def _maps() -> Iterator[Case]:
 
     place = {"run": "run-1", "task": "refund"}
     yield mapped(
+        "moves-a-self-confirmation",
+        "A pass that a map moves is still its signer's, and cannot confirm what that signer claimed.",
+        {"claim.jsonl": lines([claim(by="shop").receipt()]), "pass.jsonl": lines([passed(task_id="other").receipt()])},
+        [{"path": "pass.jsonl", **place}],
+        1,
+        "attempted",
+        "self_confirmation",
+        ACCEPT,
+    )
+    yield mapped(
         "joins-files",
         "A map makes a whole test report the verdict on a claim.",
         {"claim.jsonl": [claim()], "report.xml": junit(a="", b=FAILURE)},
